@@ -1,0 +1,58 @@
+# One build for the whole tree. Each folder's Makefile.inc adds its part to these lists.
+
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/include -I$(srcdir)/src -I$(srcdir) \
+	$(UCX_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) $(CUDA_CPPFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-fno-semantic-interposition $(WERROR)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+BUILT_SOURCES =
+
+pkgconfig_DATA = rondo.pc
+
+# A layer is a convenience library, so that a unit test can link it and those below it.
+lib_LTLIBRARIES = librondo.la
+librondo_la_SOURCES =
+librondo_la_LIBADD = libcomm.la liblaunch.la libengine.la libplan.la libtransports.la \
+	libtopology.la libdevice.la libbase.la
+# nodelete: the monitor thread outlives dlclose.
+librondo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/src/api/rondo.map
+EXTRA_librondo_la_DEPENDENCIES = src/api/rondo.map
+
+AM_V_NVCC = $(AM_V_NVCC_@AM_V@)
+AM_V_NVCC_ = $(AM_V_NVCC_@AM_DEFAULT_V@)
+AM_V_NVCC_0 = @echo "  NVCC    " $@;
+NVCC_COMPILE = $(AM_V_NVCC)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -O2 -Xcompiler -Wall,-Wextra \
+	$(WERROR:-Werror=-Werror all-warnings) -I. -I$(srcdir)/src/include -I$(srcdir)/src \
+	-I$(srcdir) $(NVCCFLAGS)
+
+# A program written in CUDA lists its .cu file as a source and $(CUDART_LIBS) in its LDADD.
+.cu.o:
+	$(NVCC_COMPILE) $(CUDA_PROGRAM_GENCODE) -MMD -MP -MF $@.d -c -o $@ $<
+-include $(wildcard examples/*.o.d bench/*.o.d tests/*/*.o.d)
+DISTCLEANFILES = examples/*.o.d bench/*.o.d tests/*/*.o.d
+
+include src/base/Makefile.inc
+include src/device/Makefile.inc
+include topology/Makefile.inc
+include transports/Makefile.inc
+include src/plan/Makefile.inc
+include src/engine/Makefile.inc
+include src/launch/Makefile.inc
+include src/comm/Makefile.inc
+include src/api/Makefile.inc
+include src/include/Makefile.inc
+include src/tools/Makefile.inc
+include examples/Makefile.inc
+include bench/Makefile.inc
+include man/Makefile.inc
+include tests/Makefile.inc

@@ -1,0 +1,74 @@
+# RONDO_CHECK_CUDA finds the CUDA toolkit and the architectures to build kernels for.
+# The library's kernels use CUDA_GENCODE. Examples, tests and benchmarks use CUDA_PROGRAM_GENCODE,
+# which builds faster, and link CUDART_LIBS.
+AC_DEFUN([RONDO_CHECK_CUDA], [
+AC_ARG_WITH([cuda],
+    [AS_HELP_STRING([--with-cuda=DIR], [the CUDA toolkit's folder (default: search for it)])],
+    [], [with_cuda=search])
+AC_ARG_WITH([cuda-arch],
+    [AS_HELP_STRING([--with-cuda-arch=LIST],
+        [build kernels for these alone, as in 80,90 (default: 80 to 120, as nvcc knows them)])])
+AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
+
+cuda_missing=
+AS_CASE([$with_cuda],
+    [no], [cuda_missing="turned off"],
+    [yes|search], [AC_PATH_PROG([NVCC], [nvcc], [],
+        [${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin:/opt/cuda/bin])],
+    [AC_PATH_PROG([NVCC], [nvcc], [], [$with_cuda/bin])])
+AS_IF([test -z "$cuda_missing" && test -z "$NVCC"], [cuda_missing="nvcc was not found"])
+
+# 12.1 brought kernel arguments past 4 KiB, in which a kernel gets its plan.
+AS_IF([test -z "$cuda_missing"], [
+    cuda_version=$("$NVCC" --version | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p')
+    AS_VERSION_COMPARE(["$cuda_version"], [12.1],
+        [cuda_missing="$NVCC is release $cuda_version, and Rondo needs 12.1"])
+])
+
+AS_IF([test -z "$cuda_missing"], [
+    AC_MSG_CHECKING([whether nvcc works, and for its cuda.h])
+    echo '#include <cuda.h>' >conftest.cu
+    cuda_header=$("$NVCC" $NVCCFLAGS -M conftest.cu 2>&AS_MESSAGE_LOG_FD |
+        tr ' ' '\n' | grep '/cuda\.h$' | head -n 1)
+    rm -f conftest.cu
+    AC_MSG_RESULT([${cuda_header:-no}])
+    AS_CASE([$cuda_header],
+        [""], [cuda_missing="$NVCC cannot compile; see config.log"],
+        [/usr/include/cuda.h], [],
+        [CUDA_CPPFLAGS="-isystem $(cd "$(dirname "$cuda_header")" && pwd)"])
+])
+
+AS_IF([test -z "$cuda_missing"], [
+    cuda_known=$("$NVCC" --list-gpu-arch | sed 's/compute_//' | sort -n | tr '\n' ' ')
+    cuda_archs=
+    for arch in $(echo "${with_cuda_arch:-80 86 89 90 100 110 120}" |
+                  sed 's/sm_//g' | tr ', ' '\n\n' | sort -nu); do
+        AS_CASE([" $cuda_known"],
+            [*" $arch "*], [cuda_archs="$cuda_archs $arch"],
+            [AS_IF([test -n "$with_cuda_arch"],
+                [AC_MSG_ERROR([nvcc does not know architecture $arch; it knows $cuda_known])])])
+    done
+    for arch in $cuda_archs; do
+        CUDA_GENCODE="$CUDA_GENCODE -gencode=arch=compute_$arch,code=sm_$arch"
+    done
+    # The driver compiles this PTX for GPUs that are newer than the list.
+    CUDA_GENCODE="$CUDA_GENCODE -gencode=arch=compute_${cuda_archs##* },code=compute_${cuda_archs##* }"
+    set -- $cuda_archs
+    CUDA_PROGRAM_GENCODE="-arch=sm_$[]1"
+    cuda_folders=$("$NVCC" -dryrun -c none.cu 2>&1 | sed -n 's/^#\$ LIBRARIES=//p' | tr -d '"')
+    for flag in $cuda_folders; do
+        AS_CASE([$flag], [*/stubs], [], [CUDART_LIBS="$CUDART_LIBS $flag"])
+    done
+    CUDART_LIBS="$CUDART_LIBS -lcudart_static -lstdc++ -ldl -lrt"
+    AC_DEFINE([HAVE_CUDA], [1], [Define to 1 to build with CUDA.])
+    cuda_summary="$cuda_version, kernels for$cuda_archs and PTX"
+], [
+    AS_CASE([$with_cuda], [no|search], [], [AC_MSG_ERROR([--with-cuda: $cuda_missing])])
+    cuda_summary="no ($cuda_missing)"
+])
+AC_SUBST([CUDA_CPPFLAGS])
+AC_SUBST([CUDA_GENCODE])
+AC_SUBST([CUDA_PROGRAM_GENCODE])
+AC_SUBST([CUDART_LIBS])
+AM_CONDITIONAL([HAVE_CUDA], [test -z "$cuda_missing"])
+])

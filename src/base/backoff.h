@@ -1,0 +1,31 @@
+/* How a thread waits for something that it can only poll: it spins, then yields, then sleeps. */
+#ifndef RONDO_BASE_BACKOFF_H
+#define RONDO_BASE_BACKOFF_H
+
+#include <stdbool.h>
+
+/* Starts as {0}, or with `crowded` set. */
+struct backoff {
+    bool crowded; /* there are more ranks than cores, so spinning only delays the others */
+    unsigned polls;
+    double since;
+};
+
+enum { BACKOFF_SPINS = 400 };
+
+/* Call it after a poll that found nothing. */
+void backoff_pause(struct backoff *backoff);
+
+/* Call it after a poll that found something. */
+static inline void backoff_reset(struct backoff *backoff)
+{
+    backoff->polls = 0;
+}
+
+/* Whether the wait is still in its first microseconds, where every cycle of a poll counts. */
+static inline bool backoff_spinning(const struct backoff *backoff)
+{
+    return !backoff->crowded && backoff->polls < BACKOFF_SPINS;
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Copies with non-temporal stores, where the processor has them. */
+#include "base/copy.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+__attribute__((target("avx512f"))) static void lines_avx512(char *to, const char *from,
+                                                            size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(__m512i))
+        _mm512_stream_si512((__m512i *)(to + at), _mm512_loadu_si512(from + at));
+}
+
+static void lines_sse2(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+}
+
+void copy_streaming(void *to, const void *from, size_t bytes)
+{
+    size_t head = min_size(-(uintptr_t)to % CACHE_LINE, bytes);
+    size_t lines = round_down(bytes - head, CACHE_LINE);
+    memcpy(to, from, head);
+    if (__builtin_cpu_supports("avx512f"))
+        lines_avx512((char *)to + head, (const char *)from + head, lines);
+    else
+        lines_sse2((char *)to + head, (const char *)from + head, lines);
+    memcpy((char *)to + head + lines, (const char *)from + head + lines, bytes - head - lines);
+    /* A release store does not order non-temporal ones. */
+    _mm_sfence();
+}
+
+#else
+
+void copy_streaming(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* Keeps each thread's last error. */
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char last_error[ERROR_TEXT_BYTES];
+
+void error_write(const char *format, ...)
+{
+    char text[ERROR_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, text, strlen(text) + 1);
+}
+
+rondo_status error_from_errno(rondo_status otherwise, const char *what)
+{
+    int cause = errno;
+    bool ran_out = cause == ENOMEM || cause == ENOSPC || cause == EMFILE || cause == ENFILE ||
+                   cause == ENOBUFS;
+    char text[128];
+    error_write("%s: %s", what, strerror_r(cause, text, sizeof text));
+    return ran_out ? RONDO_ERROR_NO_MEMORY : otherwise;
+}
+
+const char *rondo_last_error(void)
+{
+    return last_error;
+}
+
+const char *rondo_status_name(rondo_status status)
+{
+#define NAME(enumerator) \
+    case enumerator:     \
+        return #enumerator
+    switch (status) {
+        NAME(RONDO_OK);
+        NAME(RONDO_ERROR_ARGUMENT);
+        NAME(RONDO_ERROR_MISMATCH);
+        NAME(RONDO_ERROR_TIMEOUT);
+        NAME(RONDO_ERROR_PEER_LOST);
+        NAME(RONDO_ERROR_ABORTED);
+        NAME(RONDO_ERROR_TRUNCATED);
+        NAME(RONDO_ERROR_NO_MEMORY);
+        NAME(RONDO_ERROR_UNSUPPORTED);
+        NAME(RONDO_ERROR_LAUNCH);
+        NAME(RONDO_ERROR_TRANSPORT);
+        NAME(RONDO_ERROR_DEVICE);
+    }
+#undef NAME
+    return "an unknown status";
+}

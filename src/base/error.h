@@ -1,0 +1,22 @@
+/* The one way to fail: return a status, and write the sentence where the cause is known. */
+#ifndef RONDO_BASE_ERROR_H
+#define RONDO_BASE_ERROR_H
+
+#include "base/util.h"
+
+#include <rondo/status.h>
+
+enum { ERROR_TEXT_BYTES = 640 };
+
+/* Sets what rondo_last_error gives this thread. An argument may be rondo_last_error() itself. */
+void error_write(const char *format, ...) PRINTF_LIKE(1);
+
+/* return FAIL(RONDO_ERROR_ARGUMENT, "comm is NULL"); A macro, so that analysers see the status. */
+#define FAIL(status, ...) (error_write(__VA_ARGS__), (status))
+#define FAIL_NO_MEMORY(what) FAIL(RONDO_ERROR_NO_MEMORY, "there is no memory for %s", what)
+
+/* Fails with "<what>: <errno's text>". The status is RONDO_ERROR_NO_MEMORY where errno says that
+ * memory, space or descriptors ran out. */
+rondo_status error_from_errno(rondo_status otherwise, const char *what);
+
+#endif

@@ -1,0 +1,33 @@
+/* How the layers under a communicator fail it, and learn that it has failed. The communicator owns
+ * the fault: it knows the ranks' names, words the message and tells the other ranks. */
+#ifndef RONDO_BASE_FAULT_H
+#define RONDO_BASE_FAULT_H
+
+#include "base/call.h"
+
+#include <rondo/status.h>
+#include <stdatomic.h>
+
+/* Any thread may call these, holding any lock of the lower layers. None blocks or calls CUDA. */
+struct fault {
+    /* RONDO_OK until the first failure, and then fixed. Its release store follows the message. */
+    _Atomic(rondo_status) status;
+
+    /* This rank cannot go on; rondo_last_error() says why. */
+    void (*raise)(struct fault *fault, rondo_status status);
+
+    /* A peer's message belongs to a call that differs from this rank's. */
+    void (*mismatch)(struct fault *fault, const struct signature *mine, int peer,
+                     const struct signature *theirs);
+
+    /* A transfer with a peer broke; rondo_last_error() says how. Most often the peer has died or
+     * failed, which makes the better message, so the fault is raised only if no such news comes. */
+    void (*suspect)(struct fault *fault, int peer);
+};
+
+static inline rondo_status fault_status(const struct fault *fault)
+{
+    return atomic_load_explicit(&fault->status, memory_order_acquire);
+}
+
+#endif

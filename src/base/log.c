@@ -1,0 +1,33 @@
+/* Writes log lines. */
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+const char *const log_level_names[LOG_LEVELS] = {"error", "warn", "info", "debug"};
+
+static atomic_int threshold = LOG_WARN; /* orders nothing */
+
+void log_set_level(enum log_level level)
+{
+    atomic_store_explicit(&threshold, (int)level, memory_order_relaxed);
+}
+
+bool log_wants(enum log_level level)
+{
+    return (int)level <= atomic_load_explicit(&threshold, memory_order_relaxed);
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
+    if (!log_wants(level))
+        return;
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    /* One write, so that the lines of several ranks do not mix. */
+    fprintf(stderr, "rondo %s: %s\n", log_level_names[level], text);
+}

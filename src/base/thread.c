@@ -1,0 +1,29 @@
+/* Starts threads, and lets them sleep. */
+#include "base/thread.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#include <errno.h>
+#include <signal.h>
+
+rondo_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause) {
+        errno = cause;
+        return error_from_errno(RONDO_ERROR_NO_MEMORY, "cannot start a thread");
+    }
+    pthread_setname_np(*thread, name);
+    return RONDO_OK;
+}
+
+void thread_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double seconds)
+{
+    struct timespec until = clock_timespec(clock_now() + seconds);
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+}

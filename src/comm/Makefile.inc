@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += libcomm.la
+libcomm_la_SOURCES =

@@ -1,0 +1,36 @@
+/* Which memory a buffer lies in, and copies that work on any of them. */
+#ifndef RONDO_DEVICE_MEMORY_H
+#define RONDO_DEVICE_MEMORY_H
+
+#include <rondo/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum memory_kind { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_MANAGED, MEMORY_DEVICE };
+
+/* {0} is pageable memory. */
+struct memory {
+    enum memory_kind kind;
+    short device;    /* of managed and device memory */
+    bool exportable; /* from cudaMalloc, so other processes and GPUs can be given access */
+};
+
+/* The host does not touch managed memory either, since that would pull its pages off the GPU. */
+static inline bool memory_on_device(struct memory memory)
+{
+    return memory.kind >= MEMORY_MANAGED;
+}
+
+/* It does not start the driver: before the application has, all memory is pageable. */
+struct memory memory_of(const void *address);
+
+/* Done on return. It waits for no stream of the application's. */
+rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
+                         struct memory from_memory, size_t bytes);
+
+/* Makes a GPU this thread's current one, for code that calls the driver, such as UCX. After
+ * RONDO_OK, memory_leave puts back what was current before. */
+rondo_status memory_enter(int device);
+void memory_leave(void);
+
+#endif

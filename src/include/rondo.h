@@ -1,0 +1,12 @@
+/* Rondo: message passing for programs that run on many CPUs and GPUs. Start at rondo(7). */
+#ifndef RONDO_H
+#define RONDO_H
+
+#include <rondo/collectives.h>
+#include <rondo/comm.h>
+#include <rondo/status.h>
+#include <rondo/stream.h>
+#include <rondo/types.h>
+#include <rondo/when.h>
+
+#endif

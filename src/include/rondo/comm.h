@@ -1,0 +1,68 @@
+/* Communicators, and rings: communicators that are filed under a ring id and a device. */
+#ifndef RONDO_COMM_H
+#define RONDO_COMM_H
+
+#include <rondo/status.h>
+#include <rondo/when.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One rank's handle on a set of ranks. */
+typedef struct rondo_comm rondo_comm;
+
+enum {
+    RONDO_HOST = -1,           /* as a device: none */
+    RONDO_NEAREST_DEVICE = -2, /* as a device: a GPU near this rank's cores */
+    RONDO_NO_RING = -1         /* as a ring id: file nothing */
+};
+
+/* Joins the PMIx job, or is alone without a launcher. The world is ring 0. The two are counted, and
+ * the last finalize frees the world and its descendants. */
+rondo_status rondo_init(rondo_comm **world);
+rondo_status rondo_finalize(void);
+
+/* Each gives -1 for NULL. The local ranks are those on this node. */
+int rondo_rank(const rondo_comm *comm);
+int rondo_size(const rondo_comm *comm);
+int rondo_local_rank(const rondo_comm *comm);
+int rondo_local_size(const rondo_comm *comm);
+int rondo_comm_device(const rondo_comm *comm);
+
+/* Makes one rank for each device, all in this process, with no launcher and no rondo_init. A device
+ * may repeat, and RONDO_HOST makes threads the ranks. A count of 0 means every GPU; comms must then
+ * be NULL, and rondo_ring_get finds them. */
+rondo_status rondo_comm_init_all(const int *devices, int count, int ring_id, rondo_comm **comms);
+
+/* Makes a communicator of the parent's listed ranks, numbered in the list's order; NULL lists them
+ * all. Only they call it, now or async. The handle is valid at once, so that it can be aborted. */
+rondo_status rondo_ring_create(rondo_comm *parent, int ring_id, const int *ranks, int count,
+                               rondo_comm **comm, rondo_when when);
+
+/* Finds this process's rank of a ring. It refuses a key that several ranks hold. */
+rondo_status rondo_ring_get(int ring_id, int device, rondo_comm **comm);
+
+/* Fills in all the ranks, in the order of the communicator's ring. */
+rondo_status rondo_ring_order(const rondo_comm *comm, int *ranks);
+
+/* Gives each rank a GPU, a stream and events. Collective. */
+rondo_status rondo_comm_attach(rondo_comm *comm, int device);
+
+/* Changes a setting for this rank only. rondo(7) lists them. */
+rondo_status rondo_comm_set(rondo_comm *comm, const char *setting, const char *value);
+
+/* The communicator's failure, if any. It never blocks or calls CUDA. */
+rondo_status rondo_comm_status(rondo_comm *comm);
+
+/* Fails the communicator on every rank with RONDO_ERROR_ABORTED. Any thread may call it. */
+rondo_status rondo_comm_abort(rondo_comm *comm, const char *reason);
+
+/* Lets this rank's pending calls finish, frees its handle and sets it to NULL. Not collective. */
+rondo_status rondo_comm_free(rondo_comm **comm);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

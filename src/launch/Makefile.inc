@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += liblaunch.la
+liblaunch_la_SOURCES =

@@ -1,0 +1,77 @@
+/* The control channel: small messages between processes, apart from every transport.
+ *
+ * It sets communicators up, spreads their failures, and is how a death is noticed. Within a node it
+ * is a Unix socket, which also carries descriptors; between nodes it is TCP. It connects for the
+ * first message, never calls CUDA, and leaves no file behind. It stays open until the process ends.
+ */
+#ifndef RONDO_LAUNCH_CHANNEL_H
+#define RONDO_LAUNCH_CHANNEL_H
+
+#include <rondo/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Raise it with every change to what ranks send each other, by any path. */
+enum { WIRE_VERSION = 1 };
+
+enum { CARD_HOST_BYTES = 64, CARD_ADDRESSES = 8, CARD_TOKEN_BYTES = 16 };
+
+/* All that it takes to reach a process and to name it. It travels as bytes. */
+struct card {
+    uint32_t wire_version; /* stays first */
+    int32_t pid;
+    uint64_t id;        /* random */
+    uint64_t node;      /* the same where processes can reach each other's Unix sockets */
+    uint64_t pid_space; /* the same where their pids mean the same */
+    uint8_t token[CARD_TOKEN_BYTES]; /* random; whoever connects must show it */
+    char host[CARD_HOST_BYTES];
+    uint32_t addresses[CARD_ADDRESSES]; /* IPv4, in network order, up to the first 0 */
+    uint16_t port;                      /* 0 until it listens on the network */
+    uint16_t unused[3];
+};
+
+/* A process that this one knows, or this one. There is one for each id, and it is never freed. */
+struct process;
+
+const struct card *process_card(const struct process *process);
+bool process_lost(const struct process *process);
+
+/* channel_poll calls these, with no lock held, so they may send. */
+struct channel_listener {
+    /* The data is aligned for any type, and valid during the call. `fd` is -1, or the listener's.
+     */
+    void (*message)(struct process *from, const void *data, size_t bytes, int fd);
+
+    /* Once for a process that was sent to or heard from, after its last message: it has ended or
+     * cannot be reached. `how` completes "rank 1 (node1, pid 977) ...", as "has died" does. */
+    void (*lost)(struct process *process, const char *how);
+};
+
+/* Every function is thread-safe, but only one thread polls. */
+
+/* Opens the channel unless it is open. It listens on the network once `network` has been true. */
+rondo_status channel_open(bool network);
+struct process *channel_self(void);
+
+/* Finds a process by its card's id, or makes it known. */
+rondo_status channel_process(const struct card *card, struct process **process);
+
+/* Sends, or queues a copy; it never blocks. Messages to one process, which may be this one, keep
+ * their order, and those to a lost one are dropped. `fd` is -1, or a descriptor to duplicate into a
+ * process of this node. It fails only for want of memory or descriptors, or past the limit. */
+rondo_status channel_send(struct process *to, const void *data, size_t bytes, int fd);
+
+enum { CHANNEL_MESSAGE_LIMIT = 64 << 20 };
+
+/* Whether there is a connection with the process, so that it would notice this one's end. */
+bool channel_connected(const struct process *process);
+
+/* Waits at most that long for something to happen, and deals with it. */
+void channel_poll(const struct channel_listener *listener, double seconds);
+
+/* Waits at most that long until the system has all that is queued. Another thread must be polling.
+ */
+void channel_flush(double seconds);
+
+#endif

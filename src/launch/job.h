@@ -1,0 +1,21 @@
+/* The job that a launcher started this process in. */
+#ifndef RONDO_LAUNCH_JOB_H
+#define RONDO_LAUNCH_JOB_H
+
+#include "launch/channel.h"
+
+struct job {
+    uint64_t id; /* the same on every rank */
+    int rank, size;
+    struct process **processes; /* of each rank */
+};
+
+/* Opens the channel and trades cards through PMIx, waiting at most `timeout` seconds, or for ever
+ * if that is 0. Without a launcher the job is this process alone. Once it has succeeded, later
+ * calls give the same job at once. One thread at a time calls these two. */
+rondo_status job_join(double timeout, const struct job **job);
+
+/* Tells the launcher that this rank ends in good order, unless it has been told. */
+void job_leave(void);
+
+#endif

@@ -1,0 +1,22 @@
+/* The cost model, which picks an algorithm. It is pure, so that every rank picks the same. */
+#ifndef RONDO_PLAN_COST_H
+#define RONDO_PLAN_COST_H
+
+#include "plan/plan.h"
+
+/* What runs the plan. Each has its own price for a round, a message and a byte. */
+enum machine {
+    MACHINE_HOST,     /* the host engine: shared memory in an island, UCX between them */
+    MACHINE_KERNEL,   /* one spinning kernel for the whole plan; a single island */
+    MACHINE_DOORBELL, /* launches between stream waits: CUDA IPC in an island, the proxy between */
+    MACHINES
+};
+
+/* `bytes` is the call's count times its element's size. Both take a time that does not grow with
+ * the number of ranks beyond its logarithm, and allocate nothing. */
+double cost_seconds(const struct layout *layout, enum machine machine, enum operation operation,
+                    enum algorithm algorithm, size_t bytes);
+enum algorithm cost_choose(const struct layout *layout, enum machine machine,
+                           enum operation operation, size_t bytes);
+
+#endif

@@ -1,0 +1,40 @@
+/* Where the ranks lie, as far as an algorithm cares: the ring, and who shares memory with whom. */
+#ifndef RONDO_PLAN_LAYOUT_H
+#define RONDO_PLAN_LAYOUT_H
+
+#include <rondo/status.h>
+
+/* An island is a set of ranks that a fast path joins: those of a node, or a single rank where only
+ * UCX is allowed. Its ranks are neighbours in the ring. */
+struct layout {
+    int size;
+    int *order;    /* the rank at each position of the ring */
+    int *position; /* of each rank */
+    int islands;
+    int *island;       /* of each rank, numbered along the ring */
+    int *island_start; /* the first position of each island, and then `size` */
+};
+
+/* Ranks that are neighbours in `order`, and have the same entry in `group`, form an island. */
+rondo_status layout_create(int size, const int *order, const int *group, struct layout **layout);
+void layout_free(struct layout *layout);
+
+static inline int layout_island_size(const struct layout *layout, int rank)
+{
+    int island = layout->island[rank];
+    return layout->island_start[island + 1] - layout->island_start[island];
+}
+
+/* A rank's number within its island, along the ring. */
+static inline int layout_island_index(const struct layout *layout, int rank)
+{
+    return layout->position[rank] - layout->island_start[layout->island[rank]];
+}
+
+/* The rank with that number in the island of `rank`. */
+static inline int layout_islander(const struct layout *layout, int rank, int index)
+{
+    return layout->order[layout->island_start[layout->island[rank]] + index];
+}
+
+#endif

@@ -1,0 +1,2 @@
+include src/tools/run/Makefile.inc
+include src/tools/bench/Makefile.inc

@@ -1,0 +1,23 @@
+# Every test speaks TAP: programs through tests/support/tap.h, scripts through tap.sh.
+TEST_EXTENSIONS = .sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+SH_LOG_DRIVER = $(LOG_DRIVER)
+SH_LOG_COMPILER = bash
+
+# UCX and PMIx stay on loopback.
+AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_top_srcdir)' BUILD_DIR='$(abs_top_builddir)' \
+	RONDO_RUN='$(abs_top_builddir)/rondo-run' RONDO_BENCH='$(abs_top_builddir)/rondo-bench' \
+	UCX_NET_DEVICES=lo;
+
+check_LTLIBRARIES += libtap.la
+libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
+EXTRA_DIST += tests/support/tap.sh
+
+include tests/plan/Makefile.inc
+include tests/topology/Makefile.inc
+include tests/ucx/Makefile.inc
+include tests/launch/Makefile.inc
+include tests/api/Makefile.inc
+include tests/gpu/Makefile.inc
+include tests/tools/Makefile.inc
+include tests/project/Makefile.inc

@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += libtopology.la
+libtopology_la_SOURCES =

@@ -1,0 +1,71 @@
+/* The one interface of the host's transports. A link joins one rank to some of its peers.
+ *
+ * Messages from one rank to another arrive in order, each with its call's signature. A sender
+ * either copies a message into the link, or lends its own buffer and lets the receiver fetch it.
+ * An edge always has room for at least two messages that are not yet released, and for a bounded
+ * number. Only `withdraw` and `close` block. One thread at a time uses a link; different links may
+ * be used at once. A link that breaks tells its fault, and from then on makes no progress.
+ */
+#ifndef RONDO_TRANSPORTS_LINK_H
+#define RONDO_TRANSPORTS_LINK_H
+
+#include "base/fault.h"
+#include "device/memory.h"
+
+/* Where a message goes or comes from. `shared` ones are written once for all of the link's peers,
+ * have an order of their own, and are sent with no `peer`. Only a link within an island has them.
+ */
+struct edge {
+    int peer;
+    bool shared;
+};
+
+struct arrival {
+    struct signature signature;
+    size_t bytes;
+    const void *data; /* in host memory and aligned to 16 bytes, or NULL if it must be fetched */
+};
+
+struct link {
+    const struct link_operations *operations;
+    size_t copy_limit; /* the most bytes that `reserve` takes; a multiple of 4 KiB */
+};
+
+struct link_operations {
+    const char *name;
+
+    /* Gives host memory to write a message to, or NULL while the edge has no room. `commit` must
+     * be the next call on the link, with the same edge and size. The size may be 0. */
+    void *(*reserve)(struct link *link, struct edge edge, size_t bytes);
+    void (*commit)(struct link *link, struct edge edge, const struct signature *signature,
+                   size_t bytes);
+
+    /* How much of such a buffer the link would rather borrow, as one message, than have copied:
+     * none of it, all of it, or a multiple of 4 KiB. */
+    size_t (*would_borrow)(struct link *link, struct edge edge, struct memory memory, size_t bytes);
+
+    /* False while the edge has no room. The buffer must not change until the link is `settled`. */
+    bool (*lend)(struct link *link, struct edge edge, const struct signature *signature,
+                 const void *data, struct memory memory, size_t bytes);
+    bool (*settled)(struct link *link);
+
+    /* Shows the edge's oldest message, if there is one, again and again until it is released. */
+    bool (*peek)(struct link *link, struct edge edge, struct arrival *arrival);
+
+    /* Brings the whole of a message without `data` to `to`, which may lie in any memory. With NULL
+     * it goes to a buffer of the link's, which `peek` then shows. Repeat it until it gives true. */
+    bool (*fetch)(struct link *link, struct edge edge, void *to, struct memory memory);
+    void (*release)(struct link *link, struct edge edge);
+
+    /* Lets the transport work, and says whether anything happened. NULL where there is no need. */
+    bool (*progress)(struct link *link);
+
+    /* After the fault is raised: returns, within seconds, once nothing here reads a buffer that was
+     * lent or writes one that was being fetched to, and no peer can take such a read for good. */
+    void (*withdraw)(struct link *link);
+
+    /* What was sent still arrives, unless the fault is raised. It takes a bounded time. */
+    void (*close)(struct link *link);
+};
+
+#endif
