@@ -1,0 +1,11 @@
+noinst_PROGRAMS += examples/all_gather
+examples_all_gather_SOURCES = examples/all_gather.c
+examples_all_gather_LDADD = librondo.la
+examples_all_gather_LDFLAGS = -no-install
+
+if HAVE_CUDA
+noinst_PROGRAMS += examples/overlap
+examples_overlap_SOURCES = examples/overlap.cu
+examples_overlap_LDADD = librondo.la $(CUDART_LIBS)
+examples_overlap_LINK = $(LINK) -no-install
+endif

@@ -1,0 +1,243 @@
+/* Reads and checks the command line of rondo-bench. */
+#include "config.h"
+
+#include "tools/bench/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Small enough that no product of a size and a number of ranks overflows. */
+#define MAX_BYTES (1ULL << 40)
+
+enum { DEFAULT_MIN = 8, DEFAULT_MAX = 32 << 20, DEFAULT_FACTOR = 4, MAX_FACTOR = 1 << 20 };
+
+/* A field is 0 if its option was not given. */
+struct sweep {
+    size_t min, max, factor;
+};
+
+const char *const mode_names[MODE_COUNT] = {"now", "async", "stream"};
+
+static const char help[] = "Usage: rondo-bench OPERATION [OPTION]...\n"
+                           "Time and check one of Rondo's operations over a range of sizes.\n"
+                           "A size is one rank's contribution in bytes, and may end in K, M or G.\n"
+                           "\n"
+                           "  --min SIZE        the first size (8)\n"
+                           "  --max SIZE        the limit of the sizes (32M)\n"
+                           "  --factor N        the ratio of one size to the one before (4)\n"
+                           "  --sizes LIST      these sizes in place of a range, as in 8,1K,1M\n"
+                           "  --type NAME       the type of the elements (float32)\n"
+                           "  --algorithm NAME  force an algorithm; rondo(7) lists them\n"
+                           "  --in-place        use one buffer for input and output\n"
+                           "  --gpu             put the buffers in GPU memory\n"
+                           "  --threads N       run N ranks as threads, with no launcher\n"
+                           "  --mode MODE       now, async or stream (now; stream with --gpu)\n"
+                           "  --json            print JSON in place of a table\n"
+                           "  --help            print this\n"
+                           "  --version         print the version\n"
+                           "\n"
+                           "Operations:";
+
+static const struct option long_options[] = {
+    {"min", required_argument, NULL, 'b'},     {"max", required_argument, NULL, 'e'},
+    {"factor", required_argument, NULL, 'f'},  {"sizes", required_argument, NULL, 's'},
+    {"type", required_argument, NULL, 'y'},    {"algorithm", required_argument, NULL, 'a'},
+    {"in-place", no_argument, NULL, 'p'},      {"gpu", no_argument, NULL, 'g'},
+    {"threads", required_argument, NULL, 't'}, {"mode", required_argument, NULL, 'm'},
+    {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},       {NULL, 0, NULL, 0}};
+
+__attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *format, ...)
+{
+    char reason[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "rondo-bench: %s\nTry 'rondo-bench --help'.\n", reason);
+    exit(EXIT_USAGE);
+}
+
+static _Noreturn void print_help(void)
+{
+    fputs(help, stdout);
+    for (int i = 0; operation_name(i); i++)
+        printf(" %s", operation_name(i));
+    putchar('\n');
+    exit(EXIT_SUCCESS);
+}
+
+static const char *mode_name(int mode)
+{
+    return mode < MODE_COUNT ? mode_names[mode] : NULL;
+}
+
+/* Gives the index that `name_of` calls `text`. The names end at the first NULL. */
+static int parse_choice(const char *what, const char *text, const char *(*name_of)(int))
+{
+    char choices[384] = "";
+    for (int i = 0; name_of(i); i++) {
+        if (strcmp(text, name_of(i)) == 0)
+            return i;
+        size_t used = strlen(choices);
+        snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", name_of(i));
+    }
+    refuse("there is no %s '%s'; choose from %s", what, text, choices);
+}
+
+static int parse_number(const char *option, const char *text, int least, int most)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (*end || number < least || number > most)
+        refuse("%s takes a whole number from %d to %d, not '%s'", option, least, most, text);
+    return (int)number;
+}
+
+static size_t parse_size(const char *option, const char *text)
+{
+    static const char units[] = "KMG";
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)*text) || end[unit ? 1 : 0])
+        refuse("%s: '%s' is not a size such as 512, 4K, 32M or 1G", option, text);
+    if (number > MAX_BYTES >> shift)
+        refuse("%s: %s is more than the limit of %lluG", option, text, MAX_BYTES >> 30);
+    return number << shift;
+}
+
+static size_t parse_bound(const char *option, const char *text)
+{
+    size_t bytes = parse_size(option, text);
+    if (bytes == 0)
+        refuse("%s must be at least 1; --sizes takes 0", option);
+    return bytes;
+}
+
+static void add_size(struct options *options, size_t bytes)
+{
+    if (options->size_count == MAX_SIZES)
+        refuse("a run takes at most %d sizes", MAX_SIZES);
+    options->sizes[options->size_count++] = bytes;
+}
+
+static void add_listed_sizes(struct options *options, char *list)
+{
+    while (list)
+        add_size(options, parse_size("--sizes", strsep(&list, ",")));
+}
+
+static void add_swept_sizes(struct options *options, struct sweep sweep)
+{
+    size_t element = rondo_type_size(options->type);
+    if (!sweep.min)
+        sweep.min = element > DEFAULT_MIN ? element : DEFAULT_MIN;
+    if (!sweep.max)
+        sweep.max = sweep.min > DEFAULT_MAX ? sweep.min : DEFAULT_MAX;
+    if (!sweep.factor)
+        sweep.factor = DEFAULT_FACTOR;
+    if (sweep.min > sweep.max)
+        refuse("--min is %zu, which is more than --max, %zu", sweep.min, sweep.max);
+    for (size_t bytes = sweep.min; bytes <= sweep.max; bytes *= sweep.factor)
+        add_size(options, bytes);
+}
+
+static void settle_sizes(struct options *options, struct sweep sweep)
+{
+    if (options->size_count == 0)
+        add_swept_sizes(options, sweep);
+    else if (sweep.min || sweep.max || sweep.factor)
+        refuse("--sizes cannot go with --min, --max or --factor");
+
+    size_t element = rondo_type_size(options->type);
+    for (int i = 0; i < options->size_count; i++)
+        if (options->sizes[i] % element)
+            refuse("size %zu is not a multiple of %zu, the size of %s; --type byte takes any size",
+                   options->sizes[i], element, rondo_type_name(options->type));
+}
+
+static void settle_mode(struct options *options)
+{
+    if (options->mode == MODE_COUNT)
+        options->mode = options->gpu ? MODE_STREAM : MODE_NOW;
+    if (options->mode == MODE_STREAM && !options->gpu)
+        refuse("--mode stream needs --gpu");
+}
+
+/* `word` is the argument that getopt_long has just read. */
+static void take_option(struct options *options, struct sweep *sweep, int key, const char *word)
+{
+    switch (key) {
+    case 'b':
+        sweep->min = parse_bound("--min", optarg);
+        break;
+    case 'e':
+        sweep->max = parse_bound("--max", optarg);
+        break;
+    case 'f':
+        sweep->factor = parse_number("--factor", optarg, 2, MAX_FACTOR);
+        break;
+    case 's':
+        add_listed_sizes(options, optarg);
+        break;
+    case 'y':
+        options->type = parse_choice("type", optarg, rondo_type_name);
+        break;
+    case 'a':
+        options->algorithm = optarg;
+        break;
+    case 'p':
+        options->in_place = true;
+        break;
+    case 'g':
+        options->gpu = true;
+        break;
+    case 't':
+        options->threads = parse_number("--threads", optarg, 1, MAX_THREADS);
+        break;
+    case 'm':
+        options->mode = parse_choice("mode", optarg, mode_name);
+        break;
+    case 'j':
+        options->json = true;
+        break;
+    case 'h':
+        print_help();
+    case 'v':
+        puts("rondo-bench " PACKAGE_VERSION);
+        exit(EXIT_SUCCESS);
+    case ':':
+        refuse("%s needs a value", word);
+    default:
+        refuse("there is no option %s", word);
+    }
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.type = RONDO_FLOAT32, .mode = MODE_COUNT};
+    struct sweep sweep = {0};
+
+    /* The "-" keeps the arguments in order, and hands over each one that is no option as key 1. */
+    for (int at = optind, key; (key = getopt_long(argc, argv, "-:", long_options, NULL)) != -1;
+         at = optind) {
+        if (key != 1)
+            take_option(options, &sweep, key, argv[at]);
+        else if (options->operation)
+            refuse("unexpected argument '%s'", argv[at]);
+        else
+            options->operation = &operations[parse_choice("operation", argv[at], operation_name)];
+    }
+    if (optind < argc)
+        refuse("unexpected argument '%s'", argv[optind]);
+    if (!options->operation)
+        refuse("name an operation, such as %s", operation_name(0));
+    settle_sizes(options, sweep);
+    settle_mode(options);
+}

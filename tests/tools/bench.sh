@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# rondo-bench on the host: its table, its JSON, its check of results, and what it refuses.
+# shellcheck source=tests/support/tap.sh
+. "$SOURCE_DIR/tests/support/tap.sh"
+
+export RONDO_TIMEOUT=60
+spoiled_bench=$BUILD_DIR/tests/tools/spoiled-bench
+
+# exits STATUS COMMAND...: leaves what the command printed in $scratch/out and $scratch/err.
+exits() {
+    local expected=$1 status=0
+    shift
+    "$@" >"$scratch/out" 2>"$scratch/err" || status=$?
+    cat "$scratch/out" "$scratch/err"
+    echo "exit status $status"
+    [ "$status" = "$expected" ]
+}
+
+# rows_are "SIZE:RESULT ..."
+rows_are() {
+    [ "$(awk '$1 ~ /^[0-9]+$/ { print $1 ":" $5 }' "$scratch/out" | xargs)" = "$1" ]
+}
+
+ring_holds() {
+    [ "$(sed -n 's/^ring: //p' "$scratch/out" | grep -oE '[0-9]+' | sort -n | xargs)" = "$1" ]
+}
+
+# json_holds EXPRESSION: in Perl, with the parsed output in $_.
+json_holds() {
+    perl -MJSON::PP -0777 -ne "\$_ = decode_json(\$_); exit !($1)" "$scratch/out"
+}
+
+runs_alone() {
+    exits 0 "$RONDO_BENCH" all_gather --sizes 1K &&
+        grep -q '^all_gather of float32: 1 rank (processes), host memory, mode now$' "$scratch/out" &&
+        rows_are 1024:right
+}
+
+runs_threads() {
+    exits 0 "$RONDO_BENCH" all_gather --threads 3 --type byte --sizes 0,1,1001,2049K &&
+        grep -q '3 ranks (threads)' "$scratch/out" && ring_holds "0 1 2" &&
+        rows_are "0:right 1:right 1001:right 2098176:right"
+}
+
+runs_processes() {
+    exits 0 "$RONDO_RUN" -n 4 "$RONDO_BENCH" all_gather --sizes 8,64K &&
+        grep -q '4 ranks (processes)' "$scratch/out" && ring_holds "0 1 2 3" &&
+        rows_are "8:right 65536:right"
+}
+
+sweeps() {
+    exits 0 "$RONDO_BENCH" all_gather --min 16 --max 2K --factor 10 &&
+        rows_are "16:right 160:right 1600:right"
+}
+
+takes_options() {
+    exits 0 "$RONDO_BENCH" --threads 2 --in-place --mode async --algorithm ring --type int16 \
+        --sizes 6,1M all_gather &&
+        grep -q 'int16 in place: .* mode async, algorithm ring$' "$scratch/out" &&
+        rows_are "6:right 1048576:right"
+}
+
+# shellcheck disable=SC2016
+prints_json() {
+    exits 0 "$RONDO_BENCH" all_gather --threads 3 --sizes 8,32K --json &&
+        json_holds '$_->{ranks} == 3 && @{$_->{ring}} == 3 && $_->{memory} eq "host"' &&
+        json_holds '"8 32768" eq join " ", map { $_->{bytes} } @{$_->{results}}' &&
+        json_holds '2 == grep { $_->{right} &&
+            abs($_->{algbw_gb_s} * $_->{time_us} * 1000 / (3 * $_->{bytes}) - 1) < 1e-4 &&
+            abs($_->{busbw_gb_s} / $_->{algbw_gb_s} - 2 / 3) < 1e-4 } @{$_->{results}}'
+}
+
+# notices HOW PATTERN
+notices() {
+    SPOIL=$1 exits 1 "$spoiled_bench" all_gather --threads 2 --type byte --sizes 2049K &&
+        rows_are 2098176:WRONG && grep -q "$2" "$scratch/err"
+}
+
+# shellcheck disable=SC2016
+reports_an_error() {
+    SPOIL=abort exits 1 "$spoiled_bench" all_gather --threads 2 --type byte --sizes 8 --json &&
+        grep -q 'RONDO_ERROR_ABORTED.*spoiled on purpose' "$scratch/err" &&
+        json_holds '@{$_->{results}} == 0'
+}
+
+needs_a_gpu() {
+    CUDA_VISIBLE_DEVICES='' exits 3 "$RONDO_BENCH" all_gather --gpu &&
+        grep -qE 'no GPU|built without CUDA' "$scratch/err"
+}
+
+# prints OPTION PATTERN
+prints() {
+    exits 0 "$RONDO_BENCH" "$1" && grep -qE "$2" "$scratch/out"
+}
+
+# refuses TEXT ARGUMENT...
+refuses() {
+    local text=$1
+    shift
+    exits 2 "$RONDO_BENCH" "$@" && grep -qF -- "$text" "$scratch/err" && [ ! -s "$scratch/out" ]
+}
+
+check "it runs alone as one rank" runs_alone
+check "threads are ranks, at empty, odd and large sizes" runs_threads
+check "processes are ranks under rondo-run" runs_processes
+check "a sweep multiplies the size until it passes the limit" sweeps
+check "it takes a type, a mode and an algorithm, in place" takes_options
+check "its JSON is valid, with bandwidths as nccl-tests defines them" prints_json
+check "one wrong bit on the last rank fails the run" notices flip 'rank 1.*byte 2098175 of block 1'
+check "a byte that was not written fails the run" notices skip 'byte 0 of block 0.*never written'
+check "a library error is printed, and leaves the JSON valid" reports_an_error
+check "--gpu without a GPU exits with 3 and says why" needs_a_gpu
+check "--help lists the operations" prints --help '^Operations:.* all_gather'
+check "--version prints one" prints --version '^rondo-bench [0-9]+\.[0-9]+'
+
+check "it refuses to run without an operation" refuses "name an operation"
+check "it lists the operations for an unknown one" refuses "choose from all_gather" gossip
+check "it refuses a second operation" refuses "unexpected argument" all_gather all_gather
+check "it refuses an unknown option" refuses "no option --fast" all_gather --fast
+check "it refuses an option without its value" refuses "--min needs a value" all_gather --min
+check "it lists the types for an unknown one" refuses "bfloat16" all_gather --type real
+check "it lists the modes for an unknown one" refuses "now, async, stream" all_gather --mode soon
+check "it lists the algorithms for an unknown one" refuses "ring" all_gather --algorithm magic
+check "it refuses stream mode on the host" refuses "needs --gpu" all_gather --mode stream
+check "it refuses 0 threads" refuses "--threads takes" all_gather --threads 0
+check "it refuses a factor of 1" refuses "--factor takes" all_gather --factor 1
+check "it refuses a sweep from 0" refuses "--min must be" all_gather --min 0
+check "it refuses a sweep downwards" refuses "more than --max" all_gather --min 1M --max 1K
+check "it refuses a list with a sweep" refuses "cannot go with" all_gather --sizes 8 --max 1K
+check "it refuses a part of an element" refuses "not a multiple of 4" all_gather --sizes 6
+check "it refuses a size that overflows" refuses "limit" all_gather --sizes 99999999999999999999G
+for size in -8 8X 8KK 1.5M '8,' ''; do
+    check "it refuses the sizes '$size'" refuses "is not a size" all_gather --sizes "$size"
+done
+tap_done

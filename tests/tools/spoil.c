@@ -1,0 +1,29 @@
+/* Linked into a copy of rondo-bench, this spoils its calls on the last rank, so that a test can see
+ * the check fail. $SPOIL says how: "flip" changes the last bit of the output, "skip" leaves its
+ * first byte as it was, and "abort" fails the communicator. */
+#include <rondo.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+__typeof__(rondo_all_gather) __real_rondo_all_gather, __wrap_rondo_all_gather;
+
+rondo_status __wrap_rondo_all_gather(const void *in, void *out, size_t count, rondo_type type,
+                                     rondo_comm *comm, rondo_when when)
+{
+    const char *spoil = getenv("SPOIL");
+    /* The program's own barriers are not of bytes, and stay intact. */
+    if (!spoil || type != RONDO_BYTE || rondo_rank(comm) != rondo_size(comm) - 1)
+        return __real_rondo_all_gather(in, out, count, type, comm, when);
+
+    if (strcmp(spoil, "abort") == 0)
+        rondo_comm_abort(comm, "spoiled on purpose");
+    unsigned char *bytes = out;
+    unsigned char first = bytes[0];
+    rondo_status status = __real_rondo_all_gather(in, out, count, type, comm, when);
+    if (strcmp(spoil, "skip") == 0)
+        bytes[0] = first;
+    if (strcmp(spoil, "flip") == 0)
+        bytes[count * rondo_size(comm) - 1] ^= 1;
+    return status;
+}
