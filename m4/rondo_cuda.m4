@@ -8,21 +8,24 @@ AC_ARG_WITH([cuda],
 AC_ARG_WITH([cuda-arch],
     [AS_HELP_STRING([--with-cuda-arch=LIST],
         [build kernels for these alone, as in 80,90 (default: 80 to 120, as nvcc knows them)])])
+AC_ARG_VAR([NVCC], [the CUDA compiler, unless --with-cuda names a folder])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
 
-cuda_missing=
+cuda_missing= CUDA_CPPFLAGS= CUDA_GENCODE= CUDA_PROGRAM_GENCODE= CUDART_LIBS=
 AS_CASE([$with_cuda],
     [no], [cuda_missing="turned off"],
     [yes|search], [AC_PATH_PROG([NVCC], [nvcc], [],
         [${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin:/opt/cuda/bin])],
-    [AC_PATH_PROG([NVCC], [nvcc], [], [$with_cuda/bin])])
+    [NVCC=$with_cuda/bin/nvcc
+     AS_IF([test ! -x "$NVCC"], [cuda_missing="there is no $NVCC"])])
 AS_IF([test -z "$cuda_missing" && test -z "$NVCC"], [cuda_missing="nvcc was not found"])
 
 # 12.1 brought kernel arguments past 4 KiB, in which a kernel gets its plan.
 AS_IF([test -z "$cuda_missing"], [
     cuda_version=$("$NVCC" --version | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p')
-    AS_VERSION_COMPARE(["$cuda_version"], [12.1],
-        [cuda_missing="$NVCC is release $cuda_version, and Rondo needs 12.1"])
+    AS_IF([test -z "$cuda_version"], [cuda_missing="$NVCC does not tell its release"],
+        [AS_VERSION_COMPARE(["$cuda_version"], [12.1],
+            [cuda_missing="$NVCC is release $cuda_version, and Rondo needs 12.1"])])
 ])
 
 AS_IF([test -z "$cuda_missing"], [
@@ -42,12 +45,14 @@ AS_IF([test -z "$cuda_missing"], [
     cuda_known=$("$NVCC" --list-gpu-arch | sed 's/compute_//' | sort -n | tr '\n' ' ')
     cuda_archs=
     for arch in $(echo "${with_cuda_arch:-80 86 89 90 100 110 120}" |
-                  sed 's/sm_//g' | tr ', ' '\n\n' | sort -nu); do
+                  sed 's/sm_//g' | tr ', ' '\n\n' | sort -n | uniq); do
         AS_CASE([" $cuda_known"],
             [*" $arch "*], [cuda_archs="$cuda_archs $arch"],
             [AS_IF([test -n "$with_cuda_arch"],
                 [AC_MSG_ERROR([nvcc does not know architecture $arch; it knows $cuda_known])])])
     done
+    AS_IF([test -z "$cuda_archs"],
+        [AC_MSG_ERROR([--with-cuda-arch names no architecture; nvcc knows $cuda_known])])
     for arch in $cuda_archs; do
         CUDA_GENCODE="$CUDA_GENCODE -gencode=arch=compute_$arch,code=sm_$arch"
     done
@@ -64,6 +69,8 @@ AS_IF([test -z "$cuda_missing"], [
     cuda_summary="$cuda_version, kernels for$cuda_archs and PTX"
 ], [
     AS_CASE([$with_cuda], [no|search], [], [AC_MSG_ERROR([--with-cuda: $cuda_missing])])
+    AS_IF([test "$with_cuda" = search && test -n "$with_cuda_arch"],
+        [AC_MSG_WARN([--with-cuda-arch has no effect: $cuda_missing])])
     cuda_summary="no ($cuda_missing)"
 ])
 AC_SUBST([CUDA_CPPFLAGS])
