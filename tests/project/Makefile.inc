@@ -1,0 +1,7 @@
+project_tests = tests/project/bootstrap.sh tests/project/install.sh tests/project/layers.sh
+TESTS += $(project_tests)
+EXTRA_DIST += bootstrap $(project_tests) tests/project/user.c
+
+# Lets the tests be built on all cores, and then run a few at a time.
+.PHONY: test-programs
+test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)

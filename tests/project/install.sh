@@ -1,0 +1,105 @@
+#!/bin/bash
+# What make install leaves is whole, and enough to build and run a user's program.
+# shellcheck source=tests/support/tap.sh
+. "$SOURCE_DIR/tests/support/tap.sh"
+set -o pipefail
+
+# The make that runs the tests has built everything, so this one changes nothing under the others.
+build_make() {
+    env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL make -s -C "$BUILD_DIR" "$@"
+}
+
+configured() {
+    build_make --eval "print-value: ; @echo \$($1)" print-value
+}
+
+root=$scratch/root
+bindir=$root$(configured bindir)
+libdir=$root$(configured libdir)
+includedir=$root$(configured includedir)
+mandir=$root$(configured mandir)
+pkgconfigdir=$root$(configured pkgconfigdir)
+read -ra cc < <(configured CC)
+# A program must start with the sanitizers that its library was built with.
+mapfile -t sanitizers < <(configured CFLAGS | grep -oE -- '-f(no-)?sanitize[^ ]*')
+
+rondo_pkg_config() {
+    PKG_CONFIG_PATH=$pkgconfigdir PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 \
+        PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@" rondo
+}
+
+declared_functions() {
+    printf '#include "%s"\n' "$includedir"/rondo.h "$includedir"/rondo/*.h |
+        "${cc[@]}" -E -P -I"$includedir" -x c - | grep -oE '\brondo_\w+\(' | tr -d '(' | sort -u
+}
+
+# A symbol without a version keeps a mark that no function's name has.
+exported_symbols() {
+    nm --dynamic --defined-only --with-symbol-versions "$libdir/librondo.so" |
+        awk '$2 != "A" { print sub(/@@RONDO_[0-9.]+$/, "", $3) ? $3 : $3 " (no version)" }' | sort -u
+}
+
+exports_what_is_declared() {
+    local declared
+    declared=$(declared_functions) && diff <(echo "$declared") <(exported_symbols)
+}
+
+has_all_headers() {
+    diff -r --exclude=Makefile.inc "$SOURCE_DIR/src/include" "$includedir"
+}
+
+is_found_by_soname() {
+    local soname
+    soname=$(readelf --dynamic "$libdir/librondo.so" | grep -oE 'librondo\.so\.[0-9]+') &&
+        [ "$libdir/$soname" -ef "$libdir/librondo.so" ]
+}
+
+needs_no_cuda_or_cplusplus() {
+    local needed
+    needed=$(readelf --dynamic "$libdir/librondo.so" | grep NEEDED) &&
+        ! grep -E 'libcuda|libnvidia|libstdc\+\+' <<<"$needed"
+}
+
+has_all_man_pages() {
+    local name pages=("$mandir/man7/rondo.7")
+    for name in "$bindir"/*; do
+        pages+=("$mandir/man1/${name##*/}.1")
+    done
+    for name in $(declared_functions); do
+        pages+=("$mandir/man3/$name.3")
+    done
+    ls -L "${pages[@]}" >/dev/null
+}
+
+run_installed() {
+    LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} timeout 120 "$@"
+}
+
+# builds_and_runs COMPILER...
+builds_and_runs() {
+    local flags output
+    read -ra flags < <(rondo_pkg_config --cflags --libs) &&
+        "$@" -Wall -Wextra -Wpedantic -Werror "${sanitizers[@]}" -o "$scratch/user" \
+            "$SOURCE_DIR/tests/project/user.c" "${flags[@]}" &&
+        output=$(run_installed "$bindir/rondo-run" -n 3 "$scratch/user") &&
+        diff <(echo "$output") <(echo '1;4;9;')
+}
+
+uninstalls() {
+    build_make uninstall DESTDIR="$root" && ! find "$root" ! -type d | grep .
+}
+
+check "make install succeeds with DESTDIR" build_make install DESTDIR="$root"
+check "the headers are those of src/include" has_all_headers
+check "the library is there under its soname" is_found_by_soname
+check "it exports the functions that the headers declare, each with a version, and no more" \
+    exports_what_is_declared
+check "it needs no library of CUDA's, nor libstdc++" needs_no_cuda_or_cplusplus
+check "rondo.pc gives the version" rondo_pkg_config --exact-version="$(configured VERSION)"
+check "each program and function has its man page" has_all_man_pages
+check "a C program builds through pkg-config, and runs under rondo-run" \
+    builds_and_runs "${cc[@]}" -std=c99
+check "a C++ program does too" builds_and_runs "${CXX:-c++}" -std=c++11 -x c++
+check "rondo-bench runs" run_installed "$bindir/rondo-bench" all_gather --threads 2 --max 64
+check "make uninstall removes every file" uninstalls
+tap_done

@@ -1,0 +1,81 @@
+#!/bin/bash
+# A folder includes only from those below it.
+# shellcheck source=tests/support/tap.sh
+. "$SOURCE_DIR/tests/support/tap.sh"
+
+# From the top down.
+layers=(src/api src/comm src/launch src/engine src/plan transports topology src/device src/base
+    src/include)
+# These use only the public API and their own files.
+users=(src/tools src/compat examples bench)
+
+# may_include FILE HEADER
+may_include() {
+    local folder at_or_below=false
+    for folder in "${users[@]}"; do
+        if [[ $1 == "$folder"/* ]]; then
+            [[ $2 == "$folder"/* || $2 == src/include/* ]]
+            return
+        fi
+    done
+    for folder in "${layers[@]}"; do
+        [[ $1 == "$folder"/* ]] && at_or_below=true
+        [[ $2 == "$folder"/* ]] && $at_or_below && return 0
+    done
+    return 1
+}
+
+# resolve FILE NAME: sets $header to the file that the compiler would find. It fails for the
+# system's headers and for config.h.
+resolve() {
+    for header in "${1%/*}/$2" "src/include/$2" "src/$2" "$2"; do
+        if [ -f "$header" ] && [ "$header" != config.h ]; then
+            [[ $header != *./* ]] || header=$(realpath --no-symlinks --relative-to=. "$header")
+            return 0
+        fi
+    done
+    return 1
+}
+
+# Prints each include in the tree that breaks the rule. It fails if there is one, or no include.
+keeps_layers() {
+    local file name header seen=0 broken=0
+    cd "$1" || return
+    while read -r file name; do
+        resolve "$file" "$name" || continue
+        seen=$((seen + 1))
+        if ! may_include "$file" "$header"; then
+            echo "$file may not include $header"
+            broken=$((broken + 1))
+        fi
+    done < <(grep -rsE --include='*.[ch]' --include='*.cu' --include='*.cuh' '^\s*#\s*include' \
+        src transports topology examples bench | sed -E 's/:[^<"]*[<"]([^>"]*).*/ \1/')
+    [ $seen -gt 0 ] && [ $broken = 0 ]
+}
+
+# is_caught FILE INCLUDE HEADER: in a tree of those two files, the include is reported.
+is_caught() {
+    local tree report
+    tree=$(mktemp -d -p "$scratch")
+    mkdir -p "$tree/${1%/*}" "$tree/${3%/*}"
+    touch "$tree/$3"
+    echo "#include $2" >"$tree/$1"
+    ! report=$(keeps_layers "$tree") && [ "$report" = "$1 may not include $3" ]
+}
+
+check "each folder includes only from those below it" keeps_layers "$SOURCE_DIR"
+check "an include from the layer above is caught" \
+    is_caught src/plan/a.c '"engine/b.h"' src/engine/b.h
+check "one in angle brackets, from a kernel, is caught" \
+    is_caught src/engine/cuda/a.cu '<comm/b.h>' src/comm/b.h
+check "one by a relative path is caught" \
+    is_caught topology/a.h '"../transports/b.h"' transports/b.h
+check "a program that reaches inside the library is caught" \
+    is_caught src/tools/run/a.c '"base/b.h"' src/base/b.h
+check "a public header that needs a private one is caught" \
+    is_caught src/include/a.h '"base/b.h"' src/base/b.h
+check "a library file that includes from the tests is caught" \
+    is_caught src/api/a.c '"tests/b.h"' tests/b.h
+check "a folder with no place in the order is caught" \
+    is_caught src/new/a.c '"base/b.h"' src/base/b.h
+tap_done
