@@ -1,0 +1,99 @@
+/* nccl_times OPERATION RANKS SIZES: times and checks a collective of NCCL. The ranks are threads,
+ * and take the GPUs in turn. To share a GPU they need the settings that bench/compare gives. */
+#include "bench/gpu_buffers.cuh"
+
+#include <algorithm>
+#include <atomic>
+#include <nccl.h>
+#include <thread>
+#include <vector>
+
+struct Job {
+    work wanted;
+    int ranks, gpus;
+    ncclUniqueId id;
+    std::atomic<long> arrivals{0};
+    double times[MAX_RANKS];
+};
+
+struct Rank {
+    Job &job;
+    int rank;
+    GpuBuffers &buffers;
+    ncclComm_t comm = nullptr;
+    size_t count = 0;
+};
+
+static void check(ncclResult_t result)
+{
+    if (result)
+        fail("NCCL failed", ncclGetErrorString(result));
+}
+
+/* It spins, since the time that a sleeping rank takes to wake would count against NCCL. Each
+ * arrival releases that rank's writes, and pairs with the other ranks' loads. */
+static void barrier(Job &job)
+{
+    long all = (job.arrivals.fetch_add(1) / job.ranks + 1) * job.ranks;
+    while (job.arrivals.load() < all)
+        std::this_thread::yield();
+}
+
+static ncclResult_t call_once(const Rank &self)
+{
+    const GpuBuffers &buffers = self.buffers;
+    if (self.job.wanted.operation == ALL_GATHER)
+        return ncclAllGather(buffers.in, buffers.out, self.count, ncclFloat, self.comm,
+                             buffers.stream);
+    return ncclAllReduce(buffers.in, buffers.out, self.count, ncclFloat, ncclSum, self.comm,
+                         buffers.stream);
+}
+
+static double run_batch(void *context, int calls)
+{
+    Rank &self = *static_cast<Rank *>(context);
+    Job &job = self.job;
+    barrier(job);
+    double start = clock_microseconds();
+    for (int i = 0; i < calls; i++)
+        check(call_once(self));
+    check(cudaStreamSynchronize(self.buffers.stream));
+    job.times[self.rank] = (clock_microseconds() - start) / calls;
+    barrier(job);
+    return *std::max_element(job.times, job.times + job.ranks);
+}
+
+static void run_rank(Job &job, int rank)
+{
+    check(cudaSetDevice(rank % job.gpus));
+    GpuBuffers buffers(job.wanted, rank, job.ranks);
+    Rank self{job, rank, buffers};
+    check(ncclCommInitRank(&self.comm, job.ranks, job.id, rank));
+
+    for (int i = 0; i < job.wanted.size_count; i++) {
+        self.count = job.wanted.counts[i];
+        buffers.fill(self.count);
+        double microseconds = median_time(run_batch, &self, MAX_STREAM_CALLS);
+        buffers.check_output(self.count);
+        barrier(job);
+        if (rank == 0)
+            print_time(self.count, microseconds);
+    }
+    check(ncclCommDestroy(self.comm));
+}
+
+int main(int argc, char **argv)
+{
+    Job job;
+    job.ranks = parse_arguments(&job.wanted, argc, argv);
+    check(cudaGetDeviceCount(&job.gpus));
+    check(ncclGetUniqueId(&job.id));
+
+    std::vector<std::thread> threads;
+    threads.reserve(job.ranks);
+    for (int rank = 0; rank < job.ranks; rank++)
+        threads.emplace_back(run_rank, std::ref(job), rank);
+    for (std::thread &thread : threads)
+        thread.join();
+    return EXIT_SUCCESS;
+}

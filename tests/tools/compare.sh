@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# The arithmetic of bench/compare's table, on stand-ins that print known times.
+# shellcheck source=tests/support/tap.sh
+. "$SOURCE_DIR/tests/support/tap.sh"
+
+# stand_in NAME SCRIPT
+stand_in() {
+    printf '#!/bin/sh\n%s\n' "$2" >"$scratch/$1" && chmod +x "$scratch/$1"
+}
+
+compare() {
+    "$SOURCE_DIR/bench/compare" gpu --programs "$scratch" --ranks 2 "$@" >"$scratch/table"
+}
+
+has_line() {
+    tr -s ' ' <"$scratch/table" | sed 's/^ //' | grep -x -- "$1" || ! cat "$scratch/table"
+}
+
+# shellcheck disable=SC2016 # the stand-ins expand their own variables
+takes_the_best_peer() {
+    stand_in rondo-bench 'echo heading; echo 8 2; echo 1024 5'
+    stand_in nccl_times 'echo 8 $((NCCL_MAX_CTAS / 8)); echo 1024 $((124 - NCCL_MAX_CTAS))'
+    stand_in copy_floor 'echo 8 1; echo 1024 4'
+    compare --rounds 1 && has_line '2 8 2.00 8.00 6.00 6.00 3.00 1.00 0.50' &&
+        has_line '2 1024 5.00 60.00 76.00 60.00 12.00 4.00 0.80' && has_line 'Geometric.*: 6.00'
+}
+
+# shellcheck disable=SC2016
+takes_the_median() {
+    printf '%s\n' 100 9 20 >"$scratch/rondo-bench.times"
+    stand_in rondo-bench 'echo 8 $(head -n 1 "$0.times"); sed -i 1d "$0.times"'
+    stand_in nccl_times 'echo 8 40'
+    stand_in copy_floor 'echo 8 10'
+    compare --rounds 3 && has_line '2 8 20.00 40.00 40.00 40.00 2.00 10.00 0.50'
+}
+
+drops_a_failed_run() {
+    stand_in rondo-bench 'echo 8 2; exit 1'
+    stand_in nccl_times 'echo 8 40'
+    stand_in copy_floor 'echo 8 10'
+    ! compare --rounds 1 && has_line '2 8 - 40.00 40.00 40.00 - 10.00 -'
+}
+
+check "each cell is compared with its own best peer" takes_the_best_peer
+check "a cell is the median of the rounds" takes_the_median
+check "a run that fails gives no times, and fails the comparison" drops_a_failed_run
+tap_done
