@@ -1,0 +1,26 @@
+dist_man1_MANS = man/rondo-bench.1
+dist_man3_MANS = man/rondo_all_gather.3 man/rondo_comm_attach.3 man/rondo_comm_free.3 \
+	man/rondo_comm_init_all.3 man/rondo_comm_set.3 man/rondo_comm_status.3 \
+	man/rondo_comm_stream.3 man/rondo_group_begin.3 man/rondo_init.3 man/rondo_last_error.3 \
+	man/rondo_now.3 man/rondo_rank.3 man/rondo_ring_create.3 man/rondo_type_size.3 man/rondo_wait.3
+dist_man7_MANS = man/rondo.7
+EXTRA_DIST += man/names.awk
+
+# A page describes a family of functions. Each other name in its NAME section becomes a link to it.
+list_man_links = (cd $(srcdir) && $(AWK) -f man/names.awk $(dist_man3_MANS)) | \
+	$(AWK) '$$1 ".3" != $$2 { print $$1 ".3", $$2 }'
+
+.PHONY: install-man-links uninstall-man-links
+install-data-local: install-man-links
+uninstall-local: uninstall-man-links
+
+install-man-links:
+	$(MKDIR_P) '$(DESTDIR)$(man3dir)'
+	$(list_man_links) | while read -r link page; do \
+	    ln -sf "$$page" '$(DESTDIR)$(man3dir)'/"$$link" || exit 1; \
+	done
+
+uninstall-man-links:
+	$(list_man_links) | while read -r link page; do \
+	    rm -f '$(DESTDIR)$(man3dir)'/"$$link" || exit 1; \
+	done

@@ -1,4 +1,4 @@
-tool_tests = tests/tools/bench.sh tests/tools/examples.sh
+tool_tests = tests/tools/bench.sh tests/tools/compare.sh tests/tools/examples.sh tests/tools/man.sh
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests)
 
