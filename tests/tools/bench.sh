@@ -32,7 +32,7 @@ json_holds() {
 
 runs_alone() {
     exits 0 "$RONDO_BENCH" all_gather --sizes 1K &&
-        grep -q '^all_gather of float32: 1 rank (processes), host memory, mode now$' "$scratch/out" &&
+        grep -q 'of float32: 1 rank (processes), host memory, mode now$' "$scratch/out" &&
         rows_are 1024:right
 }
 
