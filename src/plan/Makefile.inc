@@ -1,2 +1,8 @@
 noinst_LTLIBRARIES += libplan.la
-libplan_la_SOURCES =
+libplan_la_SOURCES = src/plan/algorithms.c src/plan/algorithms.h src/plan/array.h \
+	src/plan/builder.c src/plan/builder.h src/plan/contract.c src/plan/contract.h \
+	src/plan/cost.c src/plan/cost.h src/plan/fuse.c src/plan/fuse.h src/plan/layout.c \
+	src/plan/layout.h src/plan/model.c src/plan/model.h src/plan/plan.h \
+	src/plan/simulation.c src/plan/simulation.h src/plan/symbols.c src/plan/symbols.h \
+	src/plan/all_gather/all_gather.h src/plan/all_gather/bruck.c src/plan/all_gather/direct.c \
+	src/plan/all_gather/ring.c src/plan/all_gather/tree.c

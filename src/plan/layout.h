@@ -11,8 +11,9 @@ struct layout {
     int *order;    /* the rank at each position of the ring */
     int *position; /* of each rank */
     int islands;
-    int *island;       /* of each rank, numbered along the ring */
-    int *island_start; /* the first position of each island, and then `size` */
+    int *island;                         /* of each rank, numbered along the ring */
+    int *island_start;                   /* the first position of each island, and then `size` */
+    int smallest_island, largest_island; /* in ranks */
 };
 
 /* Ranks that are neighbours in `order`, and have the same entry in `group`, form an island. */

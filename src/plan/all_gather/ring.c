@@ -1,0 +1,27 @@
+/* Ring all-gather: in each round, a rank hands the next one the block that it got last.
+ *
+ * Only neighbours talk, so each link carries one stream, and an island is left at one point. That
+ * suits large blocks on many islands.
+ *
+ * Cost: (N - 1) (a + m + n b) */
+#include "plan/all_gather/all_gather.h"
+
+static struct bounds build(struct builder *builder)
+{
+    struct spot next = peer_at(builder, 1), previous = peer_at(builder, -1);
+
+    keep_own_block(builder);
+    for (int round = 0; round < builder->size - 1; round++) {
+        builder_move(builder, 1, gathered_at(builder, -round, 1), next);
+        builder_move(builder, 1, previous, outputs_at(builder, -round - 1));
+        builder_end_round(builder);
+    }
+    return (struct bounds){.widest = 1, .uses_edges = builder->size > 1};
+}
+
+static double seconds(const struct model *model)
+{
+    return (model->layout->size - 1) * model_shift(model, 1, 1, 1);
+}
+
+const struct method all_gather_ring = {build, seconds};
