@@ -6,3 +6,8 @@ libplan_la_SOURCES = src/plan/algorithms.c src/plan/algorithms.h src/plan/array.
 	src/plan/simulation.c src/plan/simulation.h src/plan/symbols.c src/plan/symbols.h \
 	src/plan/all_gather/all_gather.h src/plan/all_gather/bruck.c src/plan/all_gather/direct.c \
 	src/plan/all_gather/ring.c src/plan/all_gather/tree.c
+
+# The checker is for tests, and stays out of librondo.
+noinst_LTLIBRARIES += libplancheck.la
+libplancheck_la_SOURCES = src/plan/check.c src/plan/check.h src/plan/check_rules.c \
+	src/plan/check_rules.h

@@ -13,7 +13,8 @@ enum machine {
 };
 
 /* `bytes` is the call's count times its element's size. Both take a time that does not grow with
- * the number of ranks beyond its logarithm, and allocate nothing. */
+ * the number of ranks beyond its logarithm, and allocate nothing. The cost is infinite for an
+ * algorithm that the operation lacks, or that would connect a rank to too many others. */
 double cost_seconds(const struct layout *layout, enum machine machine, enum operation operation,
                     enum algorithm algorithm, size_t bytes);
 enum algorithm cost_choose(const struct layout *layout, enum machine machine,

@@ -1,0 +1,33 @@
+/* A layout and every rank's plan in it. A test that cannot even make one bails out. */
+#ifndef RONDO_TESTS_PLAN_TEAM_H
+#define RONDO_TESTS_PLAN_TEAM_H
+
+#include "plan/builder.h"
+
+/* Any other number of ranks to an island gives islands of that size, and a last one of the rest. */
+enum { UNEVEN_ISLANDS = 0, SINGLETONS = 1, ONE_ISLAND = 1 << 30 };
+enum { RANK_ORDER = 0 }; /* any other seed shuffles the ring */
+
+struct team {
+    struct layout *layout;
+    struct plan **plans;
+};
+
+struct layout *make_layout(int size, int island, unsigned seed);
+
+/* These take the layout over. The second plans an algorithm of the test's own, over the buffers of
+ * an all-gather. */
+struct team team_plan(struct layout *layout, enum operation operation, enum algorithm algorithm);
+struct team team_write(struct layout *layout, void (*write)(struct builder *),
+                       struct bounds bounds);
+void team_free(struct team team);
+
+static inline const struct plan *const *team_plans(struct team team)
+{
+    return (const struct plan *const *)team.plans;
+}
+
+/* Leaves each rank's scratch block r holding rank r's input, in one round. */
+void share_inputs(struct builder *builder);
+
+#endif
