@@ -1,0 +1,185 @@
+/* Makes endpoints when they are first needed, closes broken ones, and replaces them. */
+#include "transports/ucx/connection.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "transports/ucx/transfer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RECONNECT_SECONDS 2.0
+
+static struct connection **bucket(struct network *network, uint64_t process)
+{
+    return &network->connections[hash_mix(0, process) % NETWORK_BUCKETS];
+}
+
+struct connection *ucx_connection_find(struct network *network, uint64_t process)
+{
+    struct connection *connection = *bucket(network, process);
+    while (connection && connection->process != process)
+        connection = connection->next;
+    return connection;
+}
+
+static rondo_status add(struct network *network, uint64_t process, const void *address,
+                        size_t bytes)
+{
+    struct connection *connection = calloc(1, sizeof *connection + bytes);
+    if (!connection)
+        return FAIL_NO_MEMORY("a peer's UCX address");
+    connection->network = network;
+    connection->process = process;
+    connection->loopback =
+        bytes == network->address_bytes && memcmp(address, network->address, bytes) == 0;
+    memcpy(connection->address, address, bytes);
+    connection->next = *bucket(network, process);
+    *bucket(network, process) = connection;
+    return RONDO_OK;
+}
+
+rondo_status ucx_introduce(enum ucx_network which, uint64_t process, const void *address,
+                           size_t bytes)
+{
+    if (!address || bytes == 0)
+        return FAIL(RONDO_ERROR_TRANSPORT, "a peer's UCX address is empty");
+    struct network *network;
+    rondo_status status = ucx_network_get(which, &network);
+    if (status != RONDO_OK)
+        return status;
+    ucx_lock(network);
+    if (!ucx_connection_find(network, process))
+        status = add(network, process, address, bytes);
+    ucx_unlock(network);
+    return status;
+}
+
+static void set_loss(struct connection *connection, ucs_status_t loss)
+{
+    connection->network->lost_connections -= connection->loss != UCS_OK;
+    connection->network->lost_connections += loss != UCS_OK;
+    connection->loss = loss;
+}
+
+static void on_error(void *argument, ucp_ep_h endpoint, ucs_status_t cause)
+{
+    struct connection *connection = argument;
+    if (endpoint != connection->endpoint || connection->loss != UCS_OK)
+        return;
+    set_loss(connection, cause);
+    connection->next_broken = connection->network->broken;
+    connection->network->broken = connection;
+}
+
+/* This process cannot outlive itself, and UCX's transports within a process report no errors. */
+static void make_endpoint(struct connection *connection)
+{
+    ucp_ep_params_t parameters = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                  .address = (const ucp_address_t *)connection->address,
+                                  .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                                  .err_handler = {on_error, connection}};
+    if (!connection->loopback)
+        parameters.field_mask |=
+            UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+    ucp_ep_h endpoint;
+    ucs_status_t status = ucp_ep_create(connection->network->worker, &parameters, &endpoint);
+    connection->endpoint = status == UCS_OK ? endpoint : NULL;
+    connection->generation++;
+    set_loss(connection, status);
+}
+
+ucs_status_t ucx_connection_use(struct connection *connection)
+{
+    if (connection->generation == 0)
+        make_endpoint(connection);
+    return connection->loss;
+}
+
+void ucx_connection_cut(struct connection *connection, ucs_status_t cause)
+{
+    ucp_ep_h endpoint = connection->endpoint;
+    if (!endpoint || connection->loopback)
+        return;
+    connection->endpoint = NULL;
+    set_loss(connection, cause);
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(endpoint, &force);
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+}
+
+void ucx_connections_close_broken(struct network *network)
+{
+    while (network->broken) {
+        struct connection *connection = network->broken;
+        network->broken = connection->next_broken;
+        if (connection->loss != UCS_OK)
+            ucx_connection_cut(connection, connection->loss);
+    }
+}
+
+static void advance(struct connection *connection, uint32_t generation)
+{
+    /* A connection may be on that list only once. */
+    ucx_connections_close_broken(connection->network);
+    while (connection->generation < generation) {
+        ucx_connection_cut(connection, UCS_ERR_CONNECTION_RESET);
+        make_endpoint(connection);
+    }
+}
+
+struct process_list {
+    struct network *network;
+    const uint64_t *processes;
+    int count;
+};
+
+static bool all_reconnected(void *argument)
+{
+    const struct process_list *list = argument;
+    for (int i = 0; i < list->count; i++) {
+        const struct connection *connection =
+            ucx_connection_find(list->network, list->processes[i]);
+        if (connection && connection->reconnecting && connection->loss == UCS_OK)
+            return false;
+    }
+    return true;
+}
+
+/* Over shared memory a peer does not notice that its endpoint was cut, and would send into the
+ * void. It sends nothing on a link that is still opening here, so this is the time to tell it. */
+void ucx_connections_restore(struct network *network, const uint64_t *processes, int count)
+{
+    if (network->lost_connections == 0)
+        return;
+    for (int i = 0; i < count; i++) {
+        struct connection *connection = ucx_connection_find(network, processes[i]);
+        if (!connection || connection->loss == UCS_OK)
+            continue;
+        advance(connection, connection->generation + 1);
+        connection->reconnecting = true;
+        ucx_notify(connection, (struct wire_header){.kind = WIRE_RECONNECT});
+    }
+    struct process_list list = {network, processes, count};
+    ucx_network_wait(network, all_reconnected, &list, clock_now() + RECONNECT_SECONDS);
+}
+
+void ucx_connection_hear(struct network *network, const struct wire_header *notice)
+{
+    struct connection *connection = ucx_connection_find(network, notice->process);
+    if (!connection)
+        return;
+    if (notice->kind == WIRE_FAREWELL) {
+        ucx_notify(connection, (struct wire_header){.kind = WIRE_HEARD,
+                                                    .link = notice->link,
+                                                    .source = notice->destination,
+                                                    .destination = notice->source});
+    } else if (notice->kind == WIRE_RECONNECT) {
+        advance(connection, notice->generation);
+        ucx_notify(connection, (struct wire_header){.kind = WIRE_RECONNECTED});
+    } else if (notice->generation == connection->generation) {
+        connection->reconnecting = false;
+    }
+}

@@ -1,0 +1,39 @@
+/* The endpoint to another process, which all links to it share. Every call needs the lock. */
+#ifndef RONDO_TRANSPORTS_UCX_CONNECTION_H
+#define RONDO_TRANSPORTS_UCX_CONNECTION_H
+
+#include "transports/ucx/network.h"
+#include "transports/ucx/wire.h"
+
+/* UCX pairs the nth endpoint that one worker makes to another with the nth that the other makes
+ * back, and only by closing its half can a receiver stop a transfer. So both sides count their
+ * endpoints, and move to a new generation together. */
+struct connection {
+    struct connection *next, *next_broken;
+    struct network *network;
+    uint64_t process;
+    bool loopback;
+    ucp_ep_h endpoint;
+    ucs_status_t loss;   /* why it has no endpoint, other than that none was needed yet */
+    uint32_t generation; /* how many endpoints it has had */
+    bool reconnecting;   /* the peer has yet to answer */
+    char address[];
+};
+
+/* NULL if the process was never introduced. */
+struct connection *ucx_connection_find(struct network *network, uint64_t process);
+
+/* Makes the first endpoint if need be. Anything but UCS_OK lasts until a later link reconnects. */
+ucs_status_t ucx_connection_use(struct connection *connection);
+
+/* Ends every request on it, those of other links too. */
+void ucx_connection_cut(struct connection *connection, ucs_status_t cause);
+void ucx_connections_close_broken(struct network *network);
+
+/* Replaces the lost endpoints to these processes, and waits a bounded time for them to follow. */
+void ucx_connections_restore(struct network *network, const uint64_t *processes, int count);
+
+/* Handles the notices that pass between processes, whether or not their link is open. */
+void ucx_connection_hear(struct network *network, const struct wire_header *notice);
+
+#endif

@@ -1,0 +1,214 @@
+/* Finds links and edges, keeps arrivals in order, and reports a link's failure. */
+#include "transports/ucx/edges.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+static struct ucx_link **bucket(struct network *network, uint64_t id, int rank)
+{
+    return &network->links[hash_mix(id, (uint64_t)rank) % NETWORK_BUCKETS];
+}
+
+static size_t page_count(int size)
+{
+    return divide_up((size_t)size, EDGES_PER_PAGE);
+}
+
+struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size)
+{
+    struct ucx_link *link = calloc(1, sizeof *link + page_count(size) * sizeof link->pages[0]);
+    if (!link)
+        return NULL;
+    link->network = network;
+    link->id = id;
+    link->rank = rank;
+    link->size = size;
+    link->references = 1;
+    link->next = *bucket(network, id, rank);
+    *bucket(network, id, rank) = link;
+    return link;
+}
+
+struct ucx_link *ucx_link_find(struct network *network, uint64_t id, int rank)
+{
+    struct ucx_link *link = *bucket(network, id, rank);
+    while (link && (link->id != id || link->rank != rank))
+        link = link->next;
+    return link;
+}
+
+void ucx_link_remove(struct ucx_link *link)
+{
+    struct ucx_link **place = bucket(link->network, link->id, link->rank);
+    while (*place != link)
+        place = &(*place)->next;
+    *place = link->next;
+}
+
+void ucx_link_drop_reference(struct ucx_link *link)
+{
+    if (--link->references > 0)
+        return;
+    while (link->edges) {
+        struct ucx_edge *edge = link->edges;
+        link->edges = edge->next;
+        while (edge->queue)
+            ucx_transfer_free(ucx_edge_dequeue(edge));
+        free(edge);
+    }
+    for (size_t page = 0; page < page_count(link->size); page++)
+        free(link->pages[page]);
+    free(link);
+}
+
+/* Says whether this is the news of its failure. */
+static bool stop(struct ucx_link *link)
+{
+    return !atomic_exchange_explicit(&link->stopped, true, memory_order_relaxed) &&
+           fault_status(link->fault) == RONDO_OK;
+}
+
+void ucx_link_raise(struct ucx_link *link, rondo_status status)
+{
+    if (stop(link))
+        link->fault->raise(link->fault, status);
+}
+
+void ucx_link_lacks_memory(struct ucx_link *link)
+{
+    ucx_link_raise(link, FAIL_NO_MEMORY("a message through UCX"));
+}
+
+void ucx_edge_break(struct ucx_edge *edge, const char *doing, const char *cause)
+{
+    if (!stop(edge->link))
+        return;
+    error_write("UCX cannot %s rank %d: %s", doing, edge->peer, cause);
+    edge->link->fault->suspect(edge->link->fault, edge->peer);
+}
+
+void ucx_edge_decline(struct ucx_edge *edge)
+{
+    for (struct transfer *message = edge->queue; message; message = message->next_queued)
+        ucx_transfer_decline(message);
+}
+
+void ucx_links_decline_for_failed(struct network *network)
+{
+    for (int i = 0; i < NETWORK_BUCKETS; i++)
+        for (struct ucx_link *link = network->links[i]; link; link = link->next)
+            if (link->edges && ucx_link_failed(link))
+                for (struct ucx_edge *edge = link->edges; edge; edge = edge->next)
+                    ucx_edge_decline(edge);
+}
+
+struct ucx_edge *ucx_edge_find(struct ucx_link *link, int peer)
+{
+    struct edge_page *page =
+        atomic_load_explicit(&link->pages[peer / EDGES_PER_PAGE], memory_order_acquire);
+    if (!page)
+        return NULL;
+    return atomic_load_explicit(&page->edges[peer % EDGES_PER_PAGE], memory_order_acquire);
+}
+
+static struct ucx_edge *add_edge(struct ucx_link *link, int peer, struct connection *connection)
+{
+    _Atomic(struct edge_page *) *page = &link->pages[peer / EDGES_PER_PAGE];
+    if (!*page)
+        atomic_store_explicit(page, calloc(1, sizeof(struct edge_page)), memory_order_release);
+    struct ucx_edge *edge = *page ? calloc(1, sizeof *edge) : NULL;
+    if (!edge) {
+        ucx_link_lacks_memory(link);
+        return NULL;
+    }
+    edge->link = link;
+    edge->connection = connection;
+    edge->peer = peer;
+    edge->next = link->edges;
+    link->edges = edge;
+    atomic_store_explicit(&(*page)->edges[peer % EDGES_PER_PAGE], edge, memory_order_release);
+    return edge;
+}
+
+struct ucx_edge *ucx_edge_get(struct ucx_link *link, int peer)
+{
+    struct ucx_edge *edge = ucx_edge_find(link, peer);
+    if (edge)
+        return edge;
+    struct connection *connection = ucx_connection_find(link->network, link->processes[peer]);
+    if (!connection) {
+        ucx_link_raise(link, FAIL(RONDO_ERROR_TRANSPORT, "rank %d has no UCX address", peer));
+        return NULL;
+    }
+    /* A receiver takes up its half of the pair now, while the sender is known to be there. */
+    ucx_connection_use(connection);
+    return add_edge(link, peer, connection);
+}
+
+struct wire_header ucx_edge_header(struct ucx_edge *edge, enum wire_kind kind, uint16_t sequence)
+{
+    edge->reported = edge->released;
+    return (struct wire_header){.link = edge->link->id,
+                                .source = edge->link->rank,
+                                .destination = edge->peer,
+                                .released = edge->released,
+                                .sequence = sequence,
+                                .kind = kind};
+}
+
+void ucx_edge_notify(struct ucx_edge *edge, enum wire_kind kind, uint16_t sequence)
+{
+    if (!ucx_notify(edge->connection, ucx_edge_header(edge, kind, sequence)))
+        ucx_link_lacks_memory(edge->link);
+}
+
+static uint16_t place_in_order(const struct ucx_edge *edge, const struct transfer *message)
+{
+    return (uint16_t)(message->header.sequence - edge->next_shown);
+}
+
+static void show_head(struct ucx_edge *edge)
+{
+    bool due = edge->queue && place_in_order(edge, edge->queue) == 0;
+    atomic_store_explicit(&edge->shown, due ? edge->queue : NULL, memory_order_release);
+}
+
+void ucx_edge_enqueue(struct ucx_edge *edge, struct transfer *message)
+{
+    uint16_t order = place_in_order(edge, message);
+    struct transfer **place = &edge->queue;
+    if (edge->queue && place_in_order(edge, edge->queue_last) < order)
+        place = &edge->queue_last->next_queued;
+    while (*place && place_in_order(edge, *place) < order)
+        place = &(*place)->next_queued;
+    message->next_queued = *place;
+    *place = message;
+    if (!message->next_queued)
+        edge->queue_last = message;
+    show_head(edge);
+}
+
+struct transfer *ucx_edge_dequeue(struct ucx_edge *edge)
+{
+    struct transfer *message = edge->queue;
+    edge->queue = message->next_queued;
+    edge->next_shown++;
+    show_head(edge);
+    return message;
+}
+
+void ucx_edge_begin(struct ucx_edge *edge, struct transfer *message)
+{
+    message->edge = edge;
+    edge->borrowing += message->header.kind == WIRE_LENT;
+    edge->link->references++;
+    atomic_fetch_add_explicit(&edge->link->unsettled, 1, memory_order_relaxed);
+}
+
+void ucx_edge_end(struct ucx_edge *edge, enum wire_kind kind)
+{
+    edge->borrowing -= kind == WIRE_LENT;
+    atomic_fetch_sub_explicit(&edge->link->unsettled, 1, memory_order_release);
+    ucx_link_drop_reference(edge->link);
+}

@@ -1,0 +1,98 @@
+/* The state of a link and of its edges. Calls need the network's lock unless they say otherwise. */
+#ifndef RONDO_TRANSPORTS_UCX_EDGES_H
+#define RONDO_TRANSPORTS_UCX_EDGES_H
+
+#include "transports/ucx/transfer.h"
+
+/* Both directions between a rank and one peer. It is made for the first message either way. */
+struct ucx_edge {
+    struct ucx_edge *next;
+    struct ucx_link *link;
+    struct connection *connection;
+    int peer;
+
+    uint16_t next_sent;
+    uint32_t spent, refunded; /* the cost of all that was sent, and of what the peer has released */
+    unsigned borrowing;       /* lends and fetches under way, which touch the caller's buffers */
+    bool has_lent;
+
+    /* Arrivals, by sequence number. Only the link's own thread takes one out. */
+    struct transfer *queue, *queue_last;
+    uint16_t next_shown;
+    uint32_t released, reported;
+    /* The head of the queue, if it is the next in order. Release store; `peek` acquires it. */
+    _Atomic(struct transfer *) shown;
+
+    bool peer_withdrew, peer_left;
+    bool awaits_answer, awaits_flush; /* after a farewell */
+};
+
+enum { EDGES_PER_PAGE = 128 };
+
+/* Pages and edges are stored with release, and acquired by ucx_edge_find. */
+struct edge_page {
+    _Atomic(struct ucx_edge *) edges[EDGES_PER_PAGE];
+};
+
+struct ucx_link {
+    struct link link;
+    struct ucx_link *next;
+    struct network *network;
+    uint64_t id;
+    int rank, size;
+    const uint64_t *processes;
+    struct fault *fault;
+
+    /* Sends and fetches under way. Lowered with release, after `stopped` is set for one that
+     * failed; `settled` acquires it. */
+    atomic_uint unsettled;
+    atomic_bool stopped; /* broken, withdrawn or closed: it tells its fault nothing more */
+    bool closing;        /* it takes no more messages */
+    bool abandoned;      /* its owner has taken its buffers back, so it vouches for none */
+    unsigned references; /* its owner's, and one for each request that names an edge */
+
+    struct transfer *reserved;
+    struct ucx_edge *edges;
+    _Atomic(struct edge_page *) pages[];
+};
+
+/* Gives a link with no edges and one reference, or NULL. Messages find it until it is removed. */
+struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size);
+struct ucx_link *ucx_link_find(struct network *network, uint64_t id, int rank);
+void ucx_link_remove(struct ucx_link *link);
+void ucx_link_drop_reference(struct ucx_link *link);
+
+/* Needs no lock. */
+static inline bool ucx_link_failed(const struct ucx_link *link)
+{
+    return atomic_load_explicit(&link->stopped, memory_order_relaxed) ||
+           fault_status(link->fault) != RONDO_OK;
+}
+
+/* These stop the link and tell its fault, unless it has already failed. They need no lock. */
+void ucx_link_raise(struct ucx_link *link, rondo_status status);
+void ucx_link_lacks_memory(struct ucx_link *link);
+void ucx_edge_break(struct ucx_edge *edge, const char *doing, const char *cause);
+
+/* Declines what peers have lent, so that they need not cut the connection to withdraw it. */
+void ucx_edge_decline(struct ucx_edge *edge);
+void ucx_links_decline_for_failed(struct network *network);
+
+/* Needs no lock. NULL before the first message. */
+struct ucx_edge *ucx_edge_find(struct ucx_link *link, int peer);
+
+/* Makes it if need be. NULL only once the link has failed. */
+struct ucx_edge *ucx_edge_get(struct ucx_link *link, int peer);
+
+/* Every header carries the edge's releases, which this counts as reported. */
+struct wire_header ucx_edge_header(struct ucx_edge *edge, enum wire_kind kind, uint16_t sequence);
+void ucx_edge_notify(struct ucx_edge *edge, enum wire_kind kind, uint16_t sequence);
+
+void ucx_edge_enqueue(struct ucx_edge *edge, struct transfer *message);
+struct transfer *ucx_edge_dequeue(struct ucx_edge *edge);
+
+/* Bracket a message's send or fetch. The second may free a closed link. */
+void ucx_edge_begin(struct ucx_edge *edge, struct transfer *message);
+void ucx_edge_end(struct ucx_edge *edge, enum wire_kind kind);
+
+#endif

@@ -1,0 +1,266 @@
+/* A link over UCX: sends within the edge's window, and shows and fetches what has arrived. */
+#include "base/error.h"
+#include "transports/ucx/edges.h"
+#include "transports/ucx/ending.h"
+
+/* Below this, a rendezvous costs more in round trips than it saves in copies. */
+#define LEND_THRESHOLD (64 * KIB)
+
+static struct ucx_link *link_of(struct link *base)
+{
+    return (struct ucx_link *)base;
+}
+
+static struct ucx_edge *edge_with_room(struct ucx_link *link, int peer, uint32_t cost)
+{
+    struct ucx_edge *edge = ucx_link_failed(link) ? NULL : ucx_edge_get(link, peer);
+    if (!edge)
+        return NULL;
+    if (edge->connection->loss != UCS_OK) {
+        ucx_edge_break(edge, "send to", ucs_status_string(edge->connection->loss));
+        return NULL;
+    }
+    return edge->spent - edge->refunded + cost <= WIRE_WINDOW ? edge : NULL;
+}
+
+/* NULL while the edge has no room, and once the link has failed. */
+static struct transfer *new_message(struct ucx_link *link, int peer, enum wire_kind kind,
+                                    size_t bytes)
+{
+    struct ucx_edge *edge = edge_with_room(link, peer, wire_cost(kind, bytes));
+    if (!edge)
+        return NULL;
+    struct transfer *message = ucx_transfer_new(link->network, bytes);
+    if (message && (kind == WIRE_LENT || ucx_transfer_add_buffer(message))) {
+        message->edge = edge;
+        message->header.kind = kind;
+        return message;
+    }
+    if (message)
+        ucx_transfer_free(message);
+    ucx_link_lacks_memory(link);
+    return NULL;
+}
+
+static void send_message(struct transfer *message, const struct signature *signature,
+                         const void *data, struct memory memory)
+{
+    struct ucx_edge *edge = message->edge;
+    enum wire_kind kind = message->header.kind;
+    message->header = ucx_edge_header(edge, kind, edge->next_sent++);
+    message->header.signature = *signature;
+    edge->spent += wire_cost(kind, message->bytes);
+    edge->has_lent |= kind == WIRE_LENT;
+    ucx_edge_begin(edge, message);
+    ucx_transfer_send(message, edge->connection, data, memory);
+}
+
+static void *reserve(struct link *base, struct edge edge, size_t bytes)
+{
+    struct ucx_link *link = link_of(base);
+    ucx_lock(link->network);
+    link->reserved = new_message(link, edge.peer, WIRE_COPIED, bytes);
+    ucx_unlock(link->network);
+    return link->reserved ? link->reserved->buffer : NULL;
+}
+
+static void commit(struct link *base, struct edge edge, const struct signature *signature,
+                   size_t bytes)
+{
+    (void)edge; /* both are as reserved */
+    (void)bytes;
+    struct ucx_link *link = link_of(base);
+    ucx_lock(link->network);
+    send_message(link->reserved, signature, link->reserved->buffer, (struct memory){0});
+    link->reserved = NULL;
+    ucx_unlock(link->network);
+}
+
+static size_t would_borrow(struct link *base, struct edge edge, struct memory memory, size_t bytes)
+{
+    (void)edge;
+    bool borrows =
+        memory_on_device(memory) ? link_of(base)->network->has_cuda : bytes >= LEND_THRESHOLD;
+    return borrows ? min_size(bytes, WIRE_LEND_LIMIT) : 0;
+}
+
+/* UCX calls the driver on a GPU buffer as soon as it is given one. */
+static bool enter_memory(struct ucx_link *link, struct memory memory)
+{
+    rondo_status status = memory_on_device(memory) ? memory_enter(memory.device) : RONDO_OK;
+    if (status != RONDO_OK)
+        ucx_link_raise(link, status);
+    return status == RONDO_OK;
+}
+
+static void leave_memory(struct memory memory)
+{
+    if (memory_on_device(memory))
+        memory_leave();
+}
+
+static bool lend(struct link *base, struct edge edge, const struct signature *signature,
+                 const void *data, struct memory memory, size_t bytes)
+{
+    struct ucx_link *link = link_of(base);
+    if (!enter_memory(link, memory))
+        return false;
+    ucx_lock(link->network);
+    struct transfer *message = new_message(link, edge.peer, WIRE_LENT, bytes);
+    if (message)
+        send_message(message, signature, data, memory);
+    ucx_unlock(link->network);
+    leave_memory(memory);
+    return message != NULL;
+}
+
+/* Notices may still be on their way out. The tending thread sees to those. */
+static bool settled(struct link *base)
+{
+    struct ucx_link *link = link_of(base);
+    return atomic_load_explicit(&link->unsettled, memory_order_acquire) == 0 &&
+           !atomic_load_explicit(&link->stopped, memory_order_relaxed);
+}
+
+static struct transfer *oldest_message(struct ucx_edge *edge)
+{
+    return edge ? atomic_load_explicit(&edge->shown, memory_order_acquire) : NULL;
+}
+
+static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
+{
+    const struct transfer *message = oldest_message(ucx_edge_find(link_of(base), edge.peer));
+    if (message)
+        *arrival = (struct arrival){message->header.signature, message->bytes, message->data};
+    return message != NULL;
+}
+
+static void start_fetch(struct ucx_edge *edge, struct transfer *message, void *to,
+                        struct memory memory)
+{
+    if (!to || (memory_on_device(memory) && !message->network->has_cuda)) {
+        if (!ucx_transfer_add_buffer(message)) {
+            ucx_link_lacks_memory(edge->link);
+            return;
+        }
+        to = message->buffer;
+        memory = (struct memory){0};
+    }
+    if (!enter_memory(edge->link, memory))
+        return;
+    ucx_edge_begin(edge, message);
+    ucx_transfer_fetch(message, to, memory);
+    leave_memory(memory);
+}
+
+/* Says whether all of the message is here, and good. */
+static bool advance_fetch(struct ucx_edge *edge, struct transfer *message, void *to,
+                          struct memory memory)
+{
+    const struct connection *connection = edge->connection;
+    if (ucx_link_failed(edge->link))
+        return false;
+    if (message->stage == STAGE_FETCHED && message->vouched)
+        return true;
+    if (message->stage == STAGE_DECLINED)
+        ucx_edge_break(edge, "receive from", "it has withdrawn its message");
+    else if (connection->loss != UCS_OK)
+        ucx_edge_break(edge, "receive from", ucs_status_string(connection->loss));
+    else if (connection->generation != message->generation)
+        ucx_edge_break(edge, "receive from", "the connection was replaced");
+    else if (message->stage == STAGE_ARRIVED)
+        start_fetch(edge, message, to, memory);
+    return false;
+}
+
+static bool fetch(struct link *base, struct edge from, void *to, struct memory memory)
+{
+    struct ucx_link *link = link_of(base);
+    struct ucx_edge *edge = ucx_edge_find(link, from.peer);
+    struct transfer *message = oldest_message(edge);
+    if (message->delivered)
+        return true;
+    ucx_lock(link->network);
+    bool here = advance_fetch(edge, message, to, memory);
+    ucx_unlock(link->network);
+    if (!here)
+        return false;
+    rondo_status status = RONDO_OK;
+    if (!to)
+        message->data = message->buffer;
+    else if (message->buffer)
+        status = memory_copy(to, memory, message->buffer, (struct memory){0}, message->bytes);
+    if (status != RONDO_OK)
+        ucx_link_raise(link, status);
+    message->delivered = status == RONDO_OK;
+    return message->delivered;
+}
+
+static void release(struct link *base, struct edge from)
+{
+    struct ucx_link *link = link_of(base);
+    struct ucx_edge *edge = ucx_edge_find(link, from.peer);
+    ucx_lock(link->network);
+    struct transfer *message = ucx_edge_dequeue(edge);
+    edge->released += wire_cost(message->header.kind, message->bytes);
+    ucx_transfer_free(message);
+    if (edge->released - edge->reported >= WIRE_WINDOW / 2 && !edge->peer_left)
+        ucx_edge_notify(edge, WIRE_CREDIT, 0);
+    ucx_unlock(link->network);
+}
+
+static bool progress(struct link *base)
+{
+    struct network *network = link_of(base)->network;
+    if (!ucx_try_lock(network))
+        return false;
+    atomic_store_explicit(&network->polled, true, memory_order_relaxed);
+    bool happened = ucx_network_progress(network);
+    ucx_unlock(network);
+    return happened;
+}
+
+static const struct link_operations operations = {
+    .name = "ucx",
+    .reserve = reserve,
+    .commit = commit,
+    .would_borrow = would_borrow,
+    .lend = lend,
+    .settled = settled,
+    .peek = peek,
+    .fetch = fetch,
+    .release = release,
+    .progress = progress,
+    .withdraw = ucx_link_withdraw,
+    .close = ucx_link_close,
+};
+
+static rondo_status open_link(struct network *network, uint64_t id, int rank, int size,
+                              const uint64_t *processes, struct fault *fault, struct link **opened)
+{
+    if (ucx_link_find(network, id, rank))
+        return FAIL(RONDO_ERROR_TRANSPORT, "rank %d already has a UCX link with this id", rank);
+    struct ucx_link *link = ucx_link_add(network, id, rank, size);
+    if (!link)
+        return FAIL_NO_MEMORY("a UCX link");
+    link->link = (struct link){&operations, WIRE_COPY_LIMIT};
+    link->processes = processes;
+    link->fault = fault;
+    network->process = processes[rank];
+    ucx_connections_restore(network, processes, size);
+    *opened = &link->link;
+    return RONDO_OK;
+}
+
+rondo_status ucx_link_open(enum ucx_network which, uint64_t id, int rank, int size,
+                           const uint64_t *processes, struct fault *fault, struct link **link)
+{
+    struct network *network;
+    rondo_status status = ucx_network_get(which, &network);
+    if (status != RONDO_OK)
+        return status;
+    ucx_lock(network);
+    status = open_link(network, id, rank, size, processes, fault, link);
+    ucx_unlock(network);
+    return status;
+}

@@ -1,0 +1,177 @@
+/* Opens the two networks, and drives their workers. */
+#include "transports/ucx/network.h"
+
+#include "base/backoff.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "transports/ucx/connection.h"
+#include "transports/ucx/context.h"
+#include "transports/ucx/delivery.h"
+#include "transports/ucx/tending.h"
+#include "transports/ucx/transfer.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Never closed, since peers keep the addresses. Stored with release once a network is complete. */
+static _Atomic(struct network *) networks[UCX_NETWORKS];
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
+static rondo_status start_worker(struct network *network)
+{
+    ucs_status_t cause = ucx_transfers_listen(network);
+    if (cause == UCS_OK)
+        cause = ucp_worker_get_efd(network->worker, &network->wakeup_descriptor);
+    if (cause == UCS_OK)
+        cause = ucp_worker_get_address(network->worker, &network->address, &network->address_bytes);
+    if (cause != UCS_OK)
+        return ucx_failure(cause, "UCX cannot set up its worker");
+    rondo_status status = ucx_tending_start(network);
+    if (status != RONDO_OK)
+        ucp_worker_release_address(network->worker, network->address);
+    return status;
+}
+
+static rondo_status open_worker(struct network *network)
+{
+    ucp_worker_params_t parameters = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE |
+                                                    UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT,
+                                      .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+                                      .am_alignment = ARRIVAL_ALIGNMENT};
+    ucs_status_t cause = ucp_worker_create(network->context, &parameters, &network->worker);
+    if (cause != UCS_OK)
+        return ucx_failure(cause, "UCX cannot make a worker");
+    rondo_status status = start_worker(network);
+    if (status != RONDO_OK)
+        ucp_worker_destroy(network->worker);
+    return status;
+}
+
+static rondo_status open_context(struct network *network, enum ucx_network which)
+{
+    rondo_status status = ucx_context_open(which == UCX_FOR_PROXY, &network->context);
+    if (status != RONDO_OK)
+        return status;
+    network->has_cuda = ucx_context_has_cuda(network->context);
+    status = open_worker(network);
+    if (status != RONDO_OK)
+        ucp_cleanup(network->context);
+    return status;
+}
+
+static rondo_status open_network(enum ucx_network which)
+{
+    struct network *network = calloc(1, sizeof *network);
+    if (!network)
+        return FAIL_NO_MEMORY("the UCX transport");
+    network->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    network->events_end = &network->events;
+    network->device = NO_DEVICE;
+    network->owner = getpid();
+    rondo_status status = open_context(network, which);
+    if (status != RONDO_OK) {
+        free(network);
+        return status;
+    }
+    if (which == UCX_FOR_CALLS)
+        log_line(LOG_INFO, "UCX %s %s", ucp_get_version_string(),
+                 network->has_cuda ? "takes GPU buffers directly"
+                                   : "has no CUDA transport here, so GPU buffers are staged");
+    atomic_store_explicit(&networks[which], network, memory_order_release);
+    return RONDO_OK;
+}
+
+rondo_status ucx_network_get(enum ucx_network which, struct network **network)
+{
+    pthread_mutex_lock(&opening);
+    rondo_status status = networks[which] ? RONDO_OK : open_network(which);
+    *network = networks[which];
+    pthread_mutex_unlock(&opening);
+    return status;
+}
+
+struct network *ucx_network_if_open(enum ucx_network which)
+{
+    struct network *network = atomic_load_explicit(&networks[which], memory_order_acquire);
+    return network && network->owner == getpid() ? network : NULL;
+}
+
+rondo_status ucx_address(enum ucx_network which, const void **address, size_t *bytes)
+{
+    struct network *network;
+    rondo_status status = ucx_network_get(which, &network);
+    if (status != RONDO_OK)
+        return status;
+    *address = network->address;
+    *bytes = network->address_bytes;
+    return RONDO_OK;
+}
+
+void ucx_lock(struct network *network)
+{
+    if (pthread_mutex_trylock(&network->lock) == 0)
+        return;
+    atomic_fetch_add_explicit(&network->contenders, 1, memory_order_relaxed);
+    pthread_mutex_lock(&network->lock);
+    atomic_fetch_sub_explicit(&network->contenders, 1, memory_order_relaxed);
+}
+
+bool ucx_try_lock(struct network *network)
+{
+    return atomic_load_explicit(&network->contenders, memory_order_relaxed) == 0 &&
+           pthread_mutex_trylock(&network->lock) == 0;
+}
+
+/* Arrivals come first: they may be the last words on a connection that has since broken. */
+static void handle_events(struct network *network)
+{
+    while (network->events || network->broken) {
+        struct transfer *event = network->events;
+        if (!event) {
+            ucx_connections_close_broken(network);
+            continue;
+        }
+        network->events = event->next;
+        if (!network->events)
+            network->events_end = &network->events;
+        ucx_deliver(event);
+    }
+}
+
+void ucx_unlock(struct network *network)
+{
+    handle_events(network);
+    pthread_mutex_unlock(&network->lock);
+}
+
+bool ucx_network_progress(struct network *network)
+{
+    /* UCX calls the driver from here for a rendezvous. If the GPU cannot be entered, the transfer
+     * fails in UCX and is reported then. */
+    bool entered = network->rendezvous > 0 && network->device != NO_DEVICE &&
+                   memory_enter(network->device) == RONDO_OK;
+    bool happened = ucp_worker_progress(network->worker) > 0;
+    handle_events(network);
+    if (entered)
+        memory_leave();
+    return happened;
+}
+
+bool ucx_network_wait(struct network *network, bool (*done)(void *), void *argument,
+                      double deadline)
+{
+    struct backoff backoff = {.crowded = true};
+    for (handle_events(network); !done(argument);) {
+        if (clock_now() > deadline)
+            return false;
+        bool happened = ucx_network_progress(network);
+        ucx_unlock(network);
+        if (happened)
+            backoff_reset(&backoff);
+        else
+            backoff_pause(&backoff);
+        ucx_lock(network);
+    }
+    return true;
+}

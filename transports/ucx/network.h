@@ -1,0 +1,67 @@
+/* A UCX worker, and the lock that guards it and everything that hangs from it. */
+#ifndef RONDO_TRANSPORTS_UCX_NETWORK_H
+#define RONDO_TRANSPORTS_UCX_NETWORK_H
+
+#include "transports/ucx/pool.h"
+#include "transports/ucx/ucx.h"
+
+#include <pthread.h>
+#include <sys/types.h>
+#include <ucp/api/ucp.h>
+
+enum { NETWORK_BUCKETS = 1024, NO_DEVICE = -1 };
+
+struct network {
+    /* Fixed once it is open. */
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_address_t *address;
+    size_t address_bytes;
+    int wakeup_descriptor;
+    bool has_cuda;
+    pid_t owner; /* a forked child inherits all this, and must leave it alone */
+
+    pthread_mutex_t lock;
+    atomic_uint contenders; /* threads that wait for the lock; a hint, so relaxed */
+    atomic_bool polled;     /* by a link, since the tending thread last looked; likewise a hint */
+
+    uint64_t process; /* this one, as the links name it */
+    struct connection *connections[NETWORK_BUCKETS];
+    struct ucx_link *links[NETWORK_BUCKETS];
+    struct ucx_pool pool;
+
+    /* UCX's callbacks only add to these lists. They are handled once UCX has returned, where it is
+     * safe to send, to connect and to close. */
+    struct transfer *events, **events_end;
+    struct connection *broken;
+
+    unsigned lost_connections;
+    unsigned requests;   /* that UCX has not completed */
+    unsigned rendezvous; /* those of them that lend or fetch */
+    int device;          /* of the latest GPU transfer */
+    bool tender_asleep;
+    bool exiting;
+};
+
+/* Opens the network at the first call. */
+rondo_status ucx_network_get(enum ucx_network which, struct network **network);
+
+/* NULL unless this process has opened it. */
+struct network *ucx_network_if_open(enum ucx_network which);
+
+void ucx_lock(struct network *network);
+
+/* Gives way to threads that wait, so that polling cannot starve them. */
+bool ucx_try_lock(struct network *network);
+
+/* Handles what UCX has reported meanwhile, then unlocks. */
+void ucx_unlock(struct network *network);
+
+/* With the lock: lets UCX work, and says whether anything happened. */
+bool ucx_network_progress(struct network *network);
+
+/* With the lock, which it lets go of at times: drives the worker until `done` or the deadline. */
+bool ucx_network_wait(struct network *network, bool (*done)(void *), void *argument,
+                      double deadline);
+
+#endif

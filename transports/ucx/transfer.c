@@ -1,0 +1,204 @@
+/* Hands transfers to UCX, and turns its callbacks into the network's events. */
+#include "transports/ucx/transfer.h"
+
+#include "transports/ucx/edges.h"
+#include "transports/ucx/tending.h"
+
+#include <string.h>
+
+enum { ACTIVE_MESSAGE = 0 };
+
+/* Smaller arrivals are copied, so that they do not hold on to UCX's receive buffers. */
+#define KEEP_IN_PLACE_BYTES (16 * KIB)
+
+struct transfer *ucx_transfer_new(struct network *network, size_t bytes)
+{
+    struct transfer *transfer = ucx_pool_take(&network->pool, sizeof *transfer);
+    if (transfer)
+        *transfer = (struct transfer){.network = network, .bytes = bytes};
+    return transfer;
+}
+
+bool ucx_transfer_add_buffer(struct transfer *transfer)
+{
+    transfer->buffer = ucx_pool_take(&transfer->network->pool, transfer->bytes);
+    return transfer->buffer != NULL;
+}
+
+void ucx_transfer_free(struct transfer *transfer)
+{
+    struct network *network = transfer->network;
+    if (transfer->descriptor)
+        ucp_am_data_release(network->worker, transfer->descriptor);
+    if (transfer->buffer)
+        ucx_pool_give(&network->pool, transfer->buffer, transfer->bytes);
+    ucx_pool_give(&network->pool, transfer, sizeof *transfer);
+}
+
+static void add_event(struct transfer *transfer)
+{
+    transfer->next = NULL;
+    *transfer->network->events_end = transfer;
+    transfer->network->events_end = &transfer->next;
+}
+
+static bool keep_data(struct transfer *transfer, void *data, uint64_t attributes)
+{
+    if (attributes & UCP_AM_RECV_ATTR_FLAG_RNDV) {
+        transfer->descriptor = data;
+    } else if ((attributes & UCP_AM_RECV_ATTR_FLAG_DATA) &&
+               transfer->bytes >= KEEP_IN_PLACE_BYTES && (uintptr_t)data % ARRIVAL_ALIGNMENT == 0) {
+        transfer->data = transfer->descriptor = data;
+    } else if (transfer->header.kind <= WIRE_LENT) {
+        if (!ucx_transfer_add_buffer(transfer))
+            return false;
+        transfer->data = transfer->buffer;
+        if (transfer->bytes > 0)
+            memcpy(transfer->buffer, data, transfer->bytes);
+    }
+    return true;
+}
+
+static ucs_status_t on_arrival(void *network, const void *header_bytes, size_t header_length,
+                               void *data, size_t bytes, const ucp_am_recv_param_t *parameters)
+{
+    struct wire_header header;
+    if (header_length != sizeof header)
+        return UCS_OK;
+    memcpy(&header, header_bytes, sizeof header);
+    struct transfer *transfer = ucx_transfer_new(network, bytes);
+    if (transfer) {
+        transfer->header = header;
+        transfer->stage = STAGE_ARRIVED;
+        if (keep_data(transfer, data, parameters->recv_attr)) {
+            add_event(transfer);
+            return transfer->descriptor ? UCS_INPROGRESS : UCS_OK;
+        }
+        ucx_transfer_free(transfer);
+    }
+    struct ucx_link *link = ucx_link_find(network, header.link, header.destination);
+    if (link)
+        ucx_link_lacks_memory(link);
+    return UCS_OK;
+}
+
+ucs_status_t ucx_transfers_listen(struct network *network)
+{
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = ACTIVE_MESSAGE,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = on_arrival,
+        .arg = network};
+    return ucp_worker_set_am_recv_handler(network->worker, &handler);
+}
+
+static void complete(struct transfer *transfer, ucs_status_t status)
+{
+    transfer->network->requests--;
+    transfer->network->rendezvous -= transfer->header.kind == WIRE_LENT;
+    transfer->status = status;
+    add_event(transfer);
+}
+
+static void on_sent(void *request, ucs_status_t status, void *transfer)
+{
+    (void)request;
+    complete(transfer, status);
+}
+
+static void on_fetched(void *request, ucs_status_t status, size_t bytes, void *transfer)
+{
+    (void)request;
+    (void)bytes;
+    complete(transfer, status);
+}
+
+/* Saying that memory is the host's keeps UCX from asking the driver. Of GPU memory it needs to know
+ * more than the type, and finds that out itself. */
+static ucp_request_param_t begin(struct transfer *transfer, enum transfer_stage stage,
+                                 struct memory memory)
+{
+    struct network *network = transfer->network;
+    transfer->stage = stage;
+    network->requests++;
+    network->rendezvous += transfer->header.kind == WIRE_LENT;
+    ucp_request_param_t parameters = {.op_attr_mask =
+                                          UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                      .cb.send = on_sent,
+                                      .user_data = transfer,
+                                      .memory_type = UCS_MEMORY_TYPE_HOST};
+    if (memory_on_device(memory))
+        network->device = memory.device;
+    else
+        parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    return parameters;
+}
+
+/* UCX calls back only if it gives a request, and may do so before it returns. */
+static void track(struct transfer *transfer, ucs_status_ptr_t request)
+{
+    if (UCS_PTR_IS_PTR(request)) {
+        transfer->request = request;
+        ucx_tending_wake(transfer->network);
+    } else {
+        complete(transfer, UCS_PTR_STATUS(request));
+    }
+}
+
+void ucx_transfer_send(struct transfer *transfer, struct connection *connection, const void *data,
+                       struct memory memory)
+{
+    ucp_request_param_t parameters = begin(transfer, STAGE_SENDING, memory);
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+    parameters.flags =
+        transfer->header.kind == WIRE_LENT ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+    if (ucx_connection_use(connection) != UCS_OK)
+        complete(transfer, connection->loss);
+    else
+        track(transfer,
+              ucp_am_send_nbx(connection->endpoint, ACTIVE_MESSAGE, &transfer->header,
+                              sizeof transfer->header, data, transfer->bytes, &parameters));
+}
+
+void ucx_transfer_fetch(struct transfer *transfer, void *to, struct memory memory)
+{
+    ucp_request_param_t parameters = begin(transfer, STAGE_FETCHING, memory);
+    parameters.cb.recv_am = on_fetched;
+    void *descriptor = transfer->descriptor;
+    transfer->descriptor = NULL; /* UCX releases it */
+    track(transfer, ucp_am_recv_data_nbx(transfer->network->worker, descriptor, to, transfer->bytes,
+                                         &parameters));
+}
+
+void ucx_transfer_flush(struct transfer *transfer, struct connection *connection)
+{
+    ucp_request_param_t parameters = begin(transfer, STAGE_FLUSHING, (struct memory){0});
+    if (ucx_connection_use(connection) != UCS_OK)
+        complete(transfer, connection->loss);
+    else
+        track(transfer, ucp_ep_flush_nbx(connection->endpoint, &parameters));
+}
+
+void ucx_transfer_decline(struct transfer *transfer)
+{
+    if (transfer->header.kind != WIRE_LENT || !transfer->descriptor)
+        return;
+    ucp_am_data_release(transfer->network->worker, transfer->descriptor);
+    transfer->descriptor = NULL;
+    transfer->stage = STAGE_DECLINED;
+    ucx_tending_wake(transfer->network);
+}
+
+bool ucx_notify(struct connection *connection, struct wire_header notice)
+{
+    struct transfer *transfer = ucx_transfer_new(connection->network, 0);
+    if (!transfer)
+        return false;
+    transfer->header = notice;
+    transfer->header.process = connection->network->process;
+    transfer->header.generation = connection->generation;
+    ucx_transfer_send(transfer, connection, NULL, (struct memory){0});
+    return true;
+}

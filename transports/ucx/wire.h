@@ -1,0 +1,55 @@
+/* What travels between processes: one active message, whose header says what it is.
+ *
+ * A copied message is eager, so it arrives whatever the receiving rank is doing. A lent one is a
+ * rendezvous, which moves no data until the receiver has seen the signature and fetches it. All
+ * else is a notice, which has no data and is handled by whichever thread drives the worker.
+ */
+#ifndef RONDO_TRANSPORTS_UCX_WIRE_H
+#define RONDO_TRANSPORTS_UCX_WIRE_H
+
+#include "base/call.h"
+#include "base/util.h"
+
+enum wire_kind {
+    WIRE_COPIED,
+    WIRE_LENT,
+    WIRE_CREDIT, /* only brings `released` up to date */
+    /* The lent buffer of that sequence number was unchanged until it had been read. RDMA and
+     * cuda_ipc read without the lender's help, so they could otherwise read a withdrawn one. */
+    WIRE_VOUCH,
+    WIRE_WITHDRAW,    /* the sender has failed: decline what it lent */
+    WIRE_FAREWELL,    /* the sender needs nothing more, and waits for WIRE_HEARD */
+    WIRE_HEARD,       /* what came before the farewell has arrived */
+    WIRE_RECONNECT,   /* between processes: move on to the endpoint of that generation */
+    WIRE_RECONNECTED, /* its answer */
+};
+
+struct wire_header {
+    uint64_t link;
+    int32_t source, destination; /* ranks */
+    uint32_t released;           /* the cost of all that the source has released; it wraps */
+    uint16_t sequence;           /* it wraps, and far fewer fit the window */
+    uint16_t kind;
+    union {
+        struct signature signature; /* of a message */
+        struct {                    /* of a notice */
+            uint64_t process;
+            uint32_t generation;
+        };
+    };
+};
+
+#define WIRE_COPY_LIMIT (256 * KIB)
+#define WIRE_LEND_LIMIT (64 * MIB)
+
+/* An edge's unreleased messages cost at most the window. A receiver that has nothing to send
+ * reports its releases once they fill half of it, which leaves room for two of the largest. */
+#define WIRE_WINDOW (4 * WIRE_COPY_LIMIT)
+#define WIRE_LEAST_COST (WIRE_WINDOW / 64)
+
+static inline uint32_t wire_cost(enum wire_kind kind, size_t bytes)
+{
+    return (uint32_t)(kind == WIRE_LENT ? WIRE_LEAST_COST : max_size(bytes, WIRE_LEAST_COST));
+}
+
+#endif
