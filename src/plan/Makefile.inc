@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libplan.la
-libplan_la_SOURCES = src/plan/algorithms.c src/plan/algorithms.h src/plan/array.h \
+libplan_la_SOURCES = src/plan/algorithms.c src/plan/algorithms.h src/plan/array.c src/plan/array.h \
 	src/plan/builder.c src/plan/builder.h src/plan/contract.c src/plan/contract.h \
 	src/plan/cost.c src/plan/cost.h src/plan/fuse.c src/plan/fuse.h src/plan/layout.c \
 	src/plan/layout.h src/plan/model.c src/plan/model.h src/plan/plan.h \

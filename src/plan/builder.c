@@ -5,6 +5,8 @@
 #include "plan/array.h"
 #include "plan/contract.h"
 
+#include <stdlib.h>
+
 void builder_begin(struct builder *builder, const struct layout *layout, struct plan_key key,
                    int rank)
 {
@@ -135,7 +137,7 @@ void builder_end_round(struct builder *builder)
 /* Moves the steps that receive to the end of their rounds, and keeps the order otherwise. */
 static bool put_receives_last(struct plan *plan)
 {
-    struct step *sorted = malloc(max_size(plan->step_count, 1) * sizeof *sorted);
+    struct step *sorted = calloc(max_size(plan->step_count, 1), sizeof *sorted);
     if (!sorted)
         return false;
     int placed = 0;
@@ -203,8 +205,8 @@ static void free_arrays(struct plan *plan)
 rondo_status builder_finish(struct builder *builder, struct bounds bounds, struct plan **plan)
 {
     struct plan *draft = &builder->plan;
-    draft->rounds =
-        draft->rounds > 1 ? draft->rounds : 1; /* a lone rank has its own copy to make */
+    if (draft->rounds == 0)
+        draft->rounds = 1; /* a lone rank has its own copy to make */
     draft->widest = bounds.widest > 1 ? bounds.widest : 1;
     draft->scratch_blocks = bounds.scratch_blocks;
     draft->uses_edges = bounds.uses_edges;

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "plan/array.h"
 
+#include <stdlib.h>
+
 /* What a step has made. One that is sent lives until the last of its slots is emptied. */
 struct message {
     int holders;

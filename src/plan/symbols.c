@@ -4,6 +4,8 @@
 #include "base/util.h"
 #include "plan/array.h"
 
+#include <stdlib.h>
+
 void symbols_init(struct symbols *symbols, int ranks, int inputs_per_rank)
 {
     *symbols =
