@@ -1,0 +1,293 @@
+/* Allocates, fills and checks the GPU tests' buffers. */
+#include "tests/gpu/workspace.h"
+
+#include "tests/support/pattern.h"
+
+#include <stdlib.h>
+
+constexpr unsigned THREADS = 256;
+constexpr int SEED_SHIFT = 40; /* a report has the call's seed above its byte's index plus 1 */
+
+using report = volatile unsigned long long;
+
+__device__ static size_t first_index()
+{
+    return (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+__device__ static size_t stride()
+{
+    return (size_t)gridDim.x * blockDim.x;
+}
+
+__device__ static unsigned char pattern_byte(unsigned seed, int rank, size_t index)
+{
+    return (unsigned char)(pattern_word(seed, rank, index / 8) >> index % 8 * 8);
+}
+
+/* Threads race to report, and any one of them will do. */
+__device__ static void complain(report *wrong, unsigned seed, size_t index)
+{
+    *wrong = (unsigned long long)seed << SEED_SHIFT | (index + 1);
+}
+
+__global__ static void clear_with_guards(unsigned char *data, size_t bytes)
+{
+    for (size_t i = first_index(); i < bytes + 2 * GUARD_BYTES; i += stride())
+        (data - GUARD_BYTES)[i] = GUARD_VALUE;
+}
+
+__global__ static void fill(unsigned char *data, size_t bytes, unsigned seed, int rank)
+{
+    for (size_t i = first_index(); i < bytes; i += stride())
+        data[i] = pattern_byte(seed, rank, i);
+}
+
+__global__ static void check_blocks(const unsigned char *data, size_t bytes, unsigned seed,
+                                    int blocks, report *wrong)
+{
+    for (int block = 0; block < blocks; block++)
+        for (size_t i = first_index(); i < bytes; i += stride())
+            if (data[block * bytes + i] != pattern_byte(seed, block, i))
+                return complain(wrong, seed, block * bytes + i);
+}
+
+__global__ static void check_guards(const unsigned char *data, size_t bytes, unsigned seed,
+                                    report *wrong)
+{
+    for (size_t i = first_index(); i < GUARD_BYTES; i += stride())
+        if ((data - GUARD_BYTES)[i] != GUARD_VALUE || data[bytes + i] != GUARD_VALUE)
+            return complain(wrong, seed, i);
+}
+
+__device__ static unsigned long long nanoseconds()
+{
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+__global__ static void hold(volatile signals *mapped)
+{
+    unsigned long long deadline = nanoseconds() + 10'000'000'000;
+    while (!mapped->released) {
+        if (nanoseconds() > deadline) {
+            mapped->hold_expired = true;
+            return;
+        }
+        __nanosleep(1000);
+    }
+}
+
+static unsigned blocks_for(size_t bytes)
+{
+    return (unsigned)min_size(1 + bytes / (16 * THREADS), 1024);
+}
+
+void expect_cuda(const char *file, int line, const char *call, cudaError_t error)
+{
+    if (error != cudaSuccess)
+        expect_fail(file, line, "%s failed: %s", call, cudaGetErrorString(error));
+}
+
+int gpu_count()
+{
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
+int gpu_of(int rank)
+{
+    int count = gpu_count();
+    EXPECT(count > 0);
+    return rank % count;
+}
+
+static const char *reason_to_skip()
+{
+    return gpu_count() > 0 ? nullptr : "there is no GPU";
+}
+
+int ranks_main_on_gpus(int argc, char **argv, const test *tests, size_t count)
+{
+    /* Streams that share a hardware queue would make ranks wait behind each other's kernels. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", true);
+    suite on_gpus = {tests, count, getenv("TEST_THOROUGH") ? 300 : 30, gpu_of, reason_to_skip};
+    return ranks_main(argc, argv, &on_gpus);
+}
+
+static unsigned char *allocate(const workspace &space, size_t data_bytes)
+{
+    size_t bytes = GUARD_BYTES + CACHE_LINE + data_bytes + GUARD_BYTES;
+    unsigned char *memory;
+    if (space.kind == PINNED_MEMORY)
+        EXPECT_CUDA(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable));
+    else if (space.kind == MANAGED_MEMORY)
+        EXPECT_CUDA(cudaMallocManaged(&memory, bytes));
+    else if (space.kind == POOL_MEMORY)
+        EXPECT_CUDA(cudaMallocAsync(&memory, bytes, space.stream));
+    else
+        EXPECT_CUDA(cudaMalloc(&memory, bytes));
+    return memory + GUARD_BYTES;
+}
+
+static void deallocate(const workspace &space, unsigned char *data)
+{
+    unsigned char *memory = data - GUARD_BYTES;
+    EXPECT_CUDA(space.kind == PINNED_MEMORY ? cudaFreeHost(memory) : cudaFree(memory));
+}
+
+/* A kernel is loaded at its first launch, which blocks while any other kernel waits. */
+static void load_kernels(const workspace &space)
+{
+    gather nothing = {0, 0};
+    gather_prepare(space, nothing);
+    gather_check(space, nothing);
+    workspace_release(space);
+    hold<<<1, 1, 0, space.stream>>>(space.mapped);
+    workspace_verify(space);
+}
+
+workspace workspace_new(int rank, int size, size_t largest, memory_kind kind)
+{
+    workspace space = {rank, size, kind, largest, nullptr, nullptr, nullptr, nullptr};
+    EXPECT_CUDA(cudaSetDevice(gpu_of(rank)));
+    EXPECT_CUDA(cudaStreamCreateWithFlags(&space.stream, cudaStreamNonBlocking));
+    space.in = allocate(space, largest);
+    space.out = allocate(space, largest * size);
+    signals *mapped;
+    EXPECT_CUDA(cudaHostAlloc(&mapped, sizeof *mapped, cudaHostAllocMapped));
+    *mapped = {};
+    space.mapped = mapped;
+    load_kernels(space);
+    return space;
+}
+
+void workspace_free(workspace &space)
+{
+    deallocate(space, space.in);
+    deallocate(space, space.out);
+    EXPECT_CUDA(cudaFreeHost(const_cast<signals *>(space.mapped)));
+    EXPECT_CUDA(cudaStreamDestroy(space.stream));
+}
+
+workspace workspace_open(const rank *self, size_t largest, memory_kind kind)
+{
+    workspace space = workspace_new(self->rank, self->size, largest, kind);
+    rank_barrier(self);
+    return space;
+}
+
+void workspace_close(const rank *self, workspace &space)
+{
+    workspace_verify(space);
+    rank_barrier(self);
+    workspace_free(space);
+    rank_barrier(self);
+}
+
+static void expect_no_complaint(const char *what, unsigned long long wrong)
+{
+    if (wrong)
+        FAIL("byte %llu of the %s is wrong in the call with seed %llu",
+             wrong % (1ULL << SEED_SHIFT) - 1, what, wrong >> SEED_SHIFT);
+}
+
+void workspace_verify(const workspace &space)
+{
+    EXPECT_CUDA(cudaGetLastError());
+    EXPECT_CUDA(cudaStreamSynchronize(space.stream));
+    EXPECT(!space.mapped->hold_expired);
+    expect_no_complaint("data", space.mapped->wrong_data);
+    expect_no_complaint("guards", space.mapped->wrong_guard);
+}
+
+void workspace_hold(const workspace &space, cudaStream_t stream)
+{
+    space.mapped->released = false;
+    hold<<<1, 1, 0, stream>>>(space.mapped);
+}
+
+void workspace_release(const workspace &space)
+{
+    space.mapped->released = true;
+}
+
+static unsigned char *output_of(const workspace &space, const gather &call)
+{
+    return space.out + call.out_offset;
+}
+
+static unsigned char *input_of(const workspace &space, const gather &call)
+{
+    return call.in_place ? output_of(space, call) + space.rank * call.bytes
+                         : space.in + call.in_offset;
+}
+
+void gather_fill_input(const workspace &space, const gather &call)
+{
+    fill<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(input_of(space, call), call.bytes,
+                                                               call.seed, space.rank);
+}
+
+void gather_prepare(const workspace &space, const gather &call)
+{
+    EXPECT(call.bytes <= space.largest);
+    size_t total = call.bytes * space.size;
+    clear_with_guards<<<blocks_for(total), THREADS, 0, space.stream>>>(output_of(space, call),
+                                                                       total);
+    if (!call.in_place)
+        clear_with_guards<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(
+            input_of(space, call), call.bytes);
+    gather_fill_input(space, call);
+}
+
+rondo_status gather_call(const workspace &space, const gather &call, rondo_comm *comm,
+                         rondo_when when)
+{
+    return rondo_all_gather(input_of(space, call), output_of(space, call),
+                            call.bytes / rondo_type_size(call.type), call.type, comm, when);
+}
+
+void gather_check_guards(const workspace &space, const gather &call)
+{
+    report *wrong = &space.mapped->wrong_guard;
+    check_guards<<<1, THREADS, 0, space.stream>>>(output_of(space, call), call.bytes * space.size,
+                                                  call.seed, wrong);
+    if (!call.in_place)
+        check_guards<<<1, THREADS, 0, space.stream>>>(input_of(space, call), call.bytes, call.seed,
+                                                      wrong);
+}
+
+void gather_check(const workspace &space, const gather &call)
+{
+    check_blocks<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(
+        output_of(space, call), call.bytes, call.seed, space.size, &space.mapped->wrong_data);
+    gather_check_guards(space, call);
+}
+
+void gather_on_stream(const workspace &space, const gather &call, rondo_comm *comm)
+{
+    gather_prepare(space, call);
+    EXPECT_OK(gather_call(space, call, comm, rondo_on(space.stream)));
+    gather_check(space, call);
+}
+
+cudaGraphExec_t gather_capture(const rank *self, const workspace &space, const gather &call,
+                               rondo_comm *comm)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t replay;
+    rank_barrier(self);
+    EXPECT_CUDA(cudaStreamBeginCapture(space.stream, cudaStreamCaptureModeThreadLocal));
+    EXPECT_OK(gather_call(space, call, comm, rondo_on(space.stream)));
+    EXPECT_CUDA(cudaStreamEndCapture(space.stream, &graph));
+    rank_barrier(self);
+    EXPECT_CUDA(cudaGraphInstantiateWithFlags(&replay, graph, 0));
+    EXPECT_CUDA(cudaGraphDestroy(graph));
+    /* The first launch would upload it, perhaps while a peer's kernel waits. */
+    EXPECT_CUDA(cudaGraphUpload(replay, space.stream));
+    EXPECT_CUDA(cudaStreamSynchronize(space.stream));
+    rank_barrier(self);
+    return replay;
+}

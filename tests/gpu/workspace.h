@@ -1,0 +1,75 @@
+/* One rank's buffers on a GPU, and the kernels that fill and check them in a stream's order. */
+#ifndef RONDO_TESTS_GPU_WORKSPACE_H
+#define RONDO_TESTS_GPU_WORKSPACE_H
+
+#include "tests/support/ranks.h"
+
+#include <cuda_runtime.h>
+
+#define EXPECT_CUDA(call) expect_cuda(__FILE__, __LINE__, #call, call)
+void expect_cuda(const char *file, int line, const char *call, cudaError_t error);
+
+#define UCX " RONDO_TRANSPORTS=ucx"
+
+int gpu_count();
+int gpu_of(int rank);
+
+/* Runs a table with each rank on its GPU, or skips it where there is none. */
+int ranks_main_on_gpus(int argc, char **argv, const test *tests, size_t count);
+
+enum memory_kind { DEVICE_MEMORY, PINNED_MEMORY, MANAGED_MEMORY, POOL_MEMORY, MEMORY_KINDS };
+
+/* The ranks agree on the first three. */
+struct gather {
+    size_t bytes;
+    unsigned seed;
+    rondo_type type = RONDO_BYTE;
+    bool in_place = false;
+    size_t in_offset = 0, out_offset = 0; /* bytes past an aligned address, below CACHE_LINE */
+};
+
+/* Words in mapped host memory, which kernels and the host both reach. */
+struct signals {
+    unsigned long long wrong_data, wrong_guard; /* 0, or which call and byte were wrong */
+    unsigned released, hold_expired;
+};
+
+struct workspace {
+    int rank, size;
+    memory_kind kind;
+    size_t largest;
+    unsigned char *in, *out;
+    volatile signals *mapped;
+    cudaStream_t stream; /* the functions below queue on it, and a test may swap it */
+};
+
+/* Allocating and freeing can block behind a kernel that waits for a peer, so the first pair has a
+ * barrier. The second is for a thread that drives all ranks. */
+workspace workspace_open(const rank *self, size_t largest, memory_kind kind = DEVICE_MEMORY);
+void workspace_close(const rank *self, workspace &space);
+workspace workspace_new(int rank, int size, size_t largest, memory_kind kind = DEVICE_MEMORY);
+void workspace_free(workspace &space);
+
+/* Waits for the stream, and fails the test if a check on it has failed. */
+void workspace_verify(const workspace &space);
+
+/* Holds a stream until the host releases it. A hold that lasts ten seconds fails the test. */
+void workspace_hold(const workspace &space, cudaStream_t stream);
+void workspace_release(const workspace &space);
+
+/* The steps of an all-gather. Prepare clears the output, sets the guards and fills the input. */
+void gather_prepare(const workspace &space, const gather &call);
+void gather_fill_input(const workspace &space, const gather &call);
+rondo_status gather_call(const workspace &space, const gather &call, rondo_comm *comm,
+                         rondo_when when);
+void gather_check(const workspace &space, const gather &call);
+void gather_check_guards(const workspace &space, const gather &call);
+
+/* Queues all of them on the workspace's stream. */
+void gather_on_stream(const workspace &space, const gather &call, rondo_comm *comm);
+
+/* Captures the call alone. All ranks do it together, with nothing under way. */
+cudaGraphExec_t gather_capture(const rank *self, const workspace &space, const gather &call,
+                               rondo_comm *comm);
+
+#endif

@@ -1,0 +1,147 @@
+/* The inside of a job: makes the ranks, runs the test on each, and lets them meet. */
+#include "tests/support/board.h"
+
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static struct board *shared;
+static const struct suite *running;
+
+bool board_says(const struct board *board, const char *word)
+{
+    for (const char *at = board->words; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (length == strlen(word) && strncmp(at, word, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+bool job_says(const char *word)
+{
+    return board_says(shared, word);
+}
+
+void rank_barrier(const struct rank *self)
+{
+    long reached = atomic_fetch_add(&shared->seats[self->rank].barriers, 1) + 1;
+    for (int peer = 0; peer < self->size; peer++) {
+        struct seat *seat = &shared->seats[peer];
+        while (atomic_load(&seat->barriers) < reached && atomic_load(&seat->state) == RANK_RUNNING)
+            clock_sleep(1e-4);
+    }
+}
+
+int rank_pid(int rank)
+{
+    return shared->seats[rank].pid;
+}
+
+void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS])
+{
+    shared->seats[self->rank].value = value;
+    rank_barrier(self);
+    for (int peer = 0; peer < self->size; peer++)
+        values[peer] = shared->seats[peer].value;
+    rank_barrier(self);
+}
+
+void rank_leave(struct rank *self)
+{
+    EXPECT_OK(job_says("processes") ? rondo_finalize() : rondo_comm_free(&self->comm));
+    self->comm = NULL;
+}
+
+void rank_die(const struct rank *self)
+{
+    atomic_store(&shared->seats[self->rank].state, RANK_KILLED);
+    raise(SIGKILL);
+}
+
+static int device_of(int rank)
+{
+    return running->device_of && !job_says("unattached") ? running->device_of(rank) : RONDO_HOST;
+}
+
+static void *run_rank(void *argument)
+{
+    struct rank *self = argument;
+    struct seat *seat = &shared->seats[self->rank];
+    expect_set_rank(self->rank);
+    EXPECT(!self->comm || rondo_rank(self->comm) == self->rank);
+    EXPECT(!self->comm || rondo_size(self->comm) == self->size);
+    seat->pid = getpid();
+    rank_barrier(self);
+
+    running->tests[shared->test].run(self);
+
+    atomic_store(&seat->state, RANK_DONE);
+    if (!self->comm)
+        return NULL;
+    /* A rank that left now would give the others a second failure beside the one under test. */
+    for (int peer = 0; peer < self->size; peer++)
+        while (atomic_load(&shared->seats[peer].state) == RANK_RUNNING)
+            clock_sleep(1e-3);
+    rank_leave(self);
+    return NULL;
+}
+
+static void run_as_process(void)
+{
+    const char *rank = getenv("PMIX_RANK");
+    EXPECT(rank);
+    struct rank self = {.rank = (int)strtol(rank, NULL, 10), .size = shared->size};
+    expect_set_rank(self.rank);
+    if (!job_says("bare")) {
+        EXPECT_OK(rondo_init(&self.comm));
+        if (device_of(self.rank) != RONDO_HOST)
+            EXPECT_OK(rondo_comm_attach(self.comm, device_of(self.rank)));
+    }
+    run_rank(&self);
+}
+
+static void run_as_threads(void)
+{
+    int size = shared->size;
+    rondo_comm *comms[MOST_RANKS] = {0};
+    if (!job_says("bare")) {
+        int devices[MOST_RANKS] = {0};
+        for (int rank = 0; rank < size; rank++)
+            devices[rank] = device_of(rank);
+        EXPECT_OK(rondo_comm_init_all(devices, size, 0, comms));
+    }
+    struct rank ranks[MOST_RANKS];
+    pthread_t threads[MOST_RANKS];
+    for (int rank = 0; rank < size; rank++) {
+        ranks[rank] = (struct rank){comms[rank], rank, size};
+        EXPECT(pthread_create(&threads[rank], NULL, run_rank, &ranks[rank]) == 0);
+    }
+    for (int rank = 0; rank < size; rank++)
+        pthread_join(threads[rank], NULL);
+}
+
+void board_run_ranks(const char *path, const struct suite *suite)
+{
+    /* No rank outlives a launcher or a harness that was killed. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    EXPECT(file >= 0);
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    EXPECT(shared != MAP_FAILED);
+    running = suite;
+    if (job_says("processes"))
+        run_as_process();
+    else
+        run_as_threads();
+    munmap(shared, sizeof *shared);
+}

@@ -1,0 +1,43 @@
+/* Checks for the ranks of a test. One that fails says where and why, and ends the process. */
+#ifndef RONDO_TESTS_SUPPORT_EXPECT_H
+#define RONDO_TESTS_SUPPORT_EXPECT_H
+
+#include "base/util.h"
+
+#include <rondo.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FAIL(...) expect_fail(__FILE__, __LINE__, __VA_ARGS__)
+#define EXPECT(condition) ((condition) ? (void)0 : FAIL("expected %s", #condition))
+#define EXPECT_STATUS(call, wanted) expect_status(__FILE__, __LINE__, #call, call, wanted)
+#define EXPECT_OK(call) expect_status(__FILE__, __LINE__, #call, call, RONDO_OK)
+
+/* rondo_last_error() holds these whole words, in either case. The arguments are printf's. */
+#define EXPECT_MESSAGE(...) expect_message(__FILE__, __LINE__, __VA_ARGS__)
+
+/* The call gives RONDO_ERROR_ARGUMENT, and its message has the word. */
+#define EXPECT_REFUSED(call, word) \
+    (EXPECT_STATUS(call, RONDO_ERROR_ARGUMENT), EXPECT_MESSAGE("%s", word))
+
+/* Whom this thread's failures are about, and what it is doing: the variables of a loop, say. */
+void expect_set_rank(int rank);
+void expect_context(const char *format, ...) PRINTF_LIKE(1);
+
+void expect_fail(const char *file, int line, const char *format, ...) PRINTF_LIKE(3)
+    __attribute__((noreturn));
+void expect_status(const char *file, int line, const char *call, rondo_status got,
+                   rondo_status wanted);
+void expect_message(const char *file, int line, const char *format, ...) PRINTF_LIKE(3);
+
+/* News of a failure takes a while to reach a rank that is in no call. This waits for it, and gives
+ * RONDO_OK if none has come in ten seconds. */
+rondo_status await_failure(rondo_comm *comm);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

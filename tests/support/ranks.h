@@ -1,0 +1,71 @@
+/* Runs a table of tests, each a function that every rank of a job calls.
+ *
+ * Each job is a fresh child with a time limit, and makes one TAP line. `PROGRAM TEXT...` runs only
+ * the jobs whose names hold every TEXT. $RONDO_RUN is the launcher, and $TEST_TIME_LIMIT replaces
+ * the suite's limit. */
+#ifndef RONDO_TESTS_SUPPORT_RANKS_H
+#define RONDO_TESTS_SUPPORT_RANKS_H
+
+#include "tests/support/expect.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { MOST_RANKS = 64 };
+
+struct rank {
+    rondo_comm *comm; /* ring 0, which the harness makes and frees */
+    int rank, size;
+};
+
+/* `jobs` reads like "1,2,8 threads; 3 processes RONDO_TRANSPORTS=ucx": numbers of ranks, then
+ * words.
+ *
+ *   processes    the ranks start under the launcher; without this word they are threads
+ *   NAME=VALUE   goes into the environment
+ *   bare         the harness makes no communicator
+ *   unattached   it gives the communicator no device
+ *   keep-going   the launcher lets the others live when a rank dies
+ *
+ * Other words are for the test to ask about with job_says. */
+struct test {
+    const char *name;
+    void (*run)(struct rank *self);
+    const char *jobs;
+};
+
+struct suite {
+    const struct test *tests;
+    size_t count;
+    int time_limit;             /* seconds for a job; RONDO_TIMEOUT is half, so that hangs speak */
+    int (*device_of)(int rank); /* NULL for the host */
+    const char *(*reason_to_skip)(void); /* it may be NULL, or give NULL */
+};
+
+/* Each returns main's exit status. The second runs a table on the host. */
+int ranks_main(int argc, char **argv, const struct suite *suite);
+int ranks_main_on_host(int argc, char **argv, const struct test *tests, size_t count);
+
+bool job_says(const char *word);
+
+/* The rest works without Rondo. The barrier does not wait for ranks that have returned from the
+ * test, left or died. */
+void rank_barrier(const struct rank *self);
+int rank_pid(int rank);
+
+/* Gives every rank's value. All ranks call it. */
+void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS]);
+
+/* Frees the communicator now. The rank then ends when it returns, without waiting for the others.
+ */
+void rank_leave(struct rank *self);
+
+/* The process kills itself, and the test may still pass. */
+void rank_die(const struct rank *self);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
