@@ -1,0 +1,55 @@
+/* The parts of the UCX transport that need no network: settings, signals and the order of arrivals.
+ */
+#include "tests/support/tap.h"
+#include "transports/ucx/context.h"
+#include "transports/ucx/edges.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+static void test_transports(const char *given, const char *expected)
+{
+    char *kept = ucx_transports_without_cuda(given);
+    tap_ok(kept && strcmp(kept, expected) == 0, "without CUDA, UCX_TLS=%s becomes %s", given,
+           expected);
+    free(kept);
+}
+
+static void test_hangup(void)
+{
+    struct sigaction action;
+    sigaction(SIGHUP, NULL, &action);
+    tap_ok(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN,
+           "loading UCX leaves SIGHUP to the application");
+}
+
+static void test_reordering(void)
+{
+    static const int arrival_order[] = {2, 5, 1, 0, 4, 3, 7, 6};
+    static const int shown_after[] = {0, 0, 0, 3, 3, 6, 6, 8};
+    enum { FIRST = UINT16_MAX - 2 };
+    struct transfer messages[COUNT_OF(arrival_order)] = {0};
+    struct ucx_edge edge = {.next_shown = FIRST};
+    int shown = 0;
+    bool right = true;
+    for (size_t i = 0; i < COUNT_OF(arrival_order); i++) {
+        struct transfer *message = &messages[arrival_order[i]];
+        message->header.sequence = (uint16_t)(FIRST + arrival_order[i]);
+        ucx_edge_enqueue(&edge, message);
+        while (edge.shown)
+            right &= ucx_edge_dequeue(&edge) == &messages[shown++];
+        right &= shown == shown_after[i];
+    }
+    tap_ok(right, "messages that overtake each other are shown in the order sent");
+}
+
+int main(void)
+{
+    test_transports("all", "^cuda,rc_gda");
+    test_transports("^tcp", "^tcp,cuda,rc_gda");
+    test_transports("cuda_ipc,rc,\\cuda_copy,ud:aux,gdr_copy", "rc,ud:aux");
+    test_transports("cuda", "^cuda,rc_gda");
+    test_hangup();
+    test_reordering();
+    return tap_done();
+}
