@@ -68,10 +68,8 @@ static void hold_back(int rank, size_t bytes)
     meet();
     while (rank == 0 && link.sent[1] < MESSAGES)
         send_copy(&link, 1, bytes);
-    while (rank == 1 && link.received[0] < MESSAGES) {
-        await_message(&link, 0, bytes);
+    while (rank == 1 && link.received[0] < MESSAGES)
         receive(&link, 0, NULL, bytes);
-    }
     link.operations->close(link.link);
 }
 

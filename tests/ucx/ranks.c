@@ -34,6 +34,22 @@ static uint64_t processes[MOST_RANKS];
 static _Thread_local int own_rank;
 atomic_int copies_to_device;
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* UCX keeps its endpoints in mapped pages, where the leak checker does not look for pointers. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libucs.so\nleak:libuct.so\n";
+}
+
+const char *__lsan_default_options(void);
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
+
 rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
                          struct memory from_memory, size_t bytes)
 {

@@ -39,19 +39,19 @@ static rondo_status add(struct network *network, uint64_t process, const void *a
     return RONDO_OK;
 }
 
-rondo_status ucx_introduce(enum ucx_network which, uint64_t process, const void *address,
+rondo_status ucx_introduce(enum ucx_network network, uint64_t process, const void *address,
                            size_t bytes)
 {
     if (!address || bytes == 0)
         return FAIL(RONDO_ERROR_TRANSPORT, "a peer's UCX address is empty");
-    struct network *network;
-    rondo_status status = ucx_network_get(which, &network);
+    struct network *opened;
+    rondo_status status = ucx_network_get(network, &opened);
     if (status != RONDO_OK)
         return status;
-    ucx_lock(network);
-    if (!ucx_connection_find(network, process))
-        status = add(network, process, address, bytes);
-    ucx_unlock(network);
+    ucx_lock(opened);
+    if (!ucx_connection_find(opened, process))
+        status = add(opened, process, address, bytes);
+    ucx_unlock(opened);
     return status;
 }
 

@@ -252,15 +252,15 @@ static rondo_status open_link(struct network *network, uint64_t id, int rank, in
     return RONDO_OK;
 }
 
-rondo_status ucx_link_open(enum ucx_network which, uint64_t id, int rank, int size,
+rondo_status ucx_link_open(enum ucx_network network, uint64_t id, int rank, int size,
                            const uint64_t *processes, struct fault *fault, struct link **link)
 {
-    struct network *network;
-    rondo_status status = ucx_network_get(which, &network);
+    struct network *opened;
+    rondo_status status = ucx_network_get(network, &opened);
     if (status != RONDO_OK)
         return status;
-    ucx_lock(network);
-    status = open_link(network, id, rank, size, processes, fault, link);
-    ucx_unlock(network);
+    ucx_lock(opened);
+    status = open_link(opened, id, rank, size, processes, fault, link);
+    ucx_unlock(opened);
     return status;
 }

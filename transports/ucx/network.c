@@ -97,14 +97,14 @@ struct network *ucx_network_if_open(enum ucx_network which)
     return network && network->owner == getpid() ? network : NULL;
 }
 
-rondo_status ucx_address(enum ucx_network which, const void **address, size_t *bytes)
+rondo_status ucx_address(enum ucx_network network, const void **address, size_t *bytes)
 {
-    struct network *network;
-    rondo_status status = ucx_network_get(which, &network);
+    struct network *opened;
+    rondo_status status = ucx_network_get(network, &opened);
     if (status != RONDO_OK)
         return status;
-    *address = network->address;
-    *bytes = network->address_bytes;
+    *address = opened->address;
+    *bytes = opened->address_bytes;
     return RONDO_OK;
 }
 
@@ -147,10 +147,8 @@ void ucx_unlock(struct network *network)
 
 bool ucx_network_progress(struct network *network)
 {
-    /* UCX calls the driver from here for a rendezvous. If the GPU cannot be entered, the transfer
-     * fails in UCX and is reported then. */
-    bool entered = network->rendezvous > 0 && network->device != NO_DEVICE &&
-                   memory_enter(network->device) == RONDO_OK;
+    /* If the GPU cannot be entered, the transfer fails in UCX and is reported then. */
+    bool entered = ucx_network_uses_device(network) && memory_enter(network->device) == RONDO_OK;
     bool happened = ucp_worker_progress(network->worker) > 0;
     handle_events(network);
     if (entered)

@@ -57,6 +57,12 @@ bool ucx_try_lock(struct network *network);
 /* Handles what UCX has reported meanwhile, then unlocks. */
 void ucx_unlock(struct network *network);
 
+/* With the lock: whether UCX may call the CUDA driver as it works. */
+static inline bool ucx_network_uses_device(const struct network *network)
+{
+    return network->rendezvous > 0 && network->device != NO_DEVICE;
+}
+
 /* With the lock: lets UCX work, and says whether anything happened. */
 bool ucx_network_progress(struct network *network);
 

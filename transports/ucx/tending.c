@@ -44,8 +44,9 @@ static enum next_step tend(struct tender *tender, bool polled)
         return NAP;
     if (ucx_network_progress(network))
         return DRIVE_AGAIN;
-    /* UCX refuses while it has work that no event will announce, such as a send to a full queue. */
-    if (ucp_worker_arm(network->worker) != UCS_OK)
+    /* Arming would put callbacks in UCX's CUDA streams. UCX refuses it while it has work that no
+     * event will announce, such as a send to a full queue. */
+    if (ucx_network_uses_device(network) || ucp_worker_arm(network->worker) != UCS_OK)
         return BACK_OFF;
     network->tender_asleep = true;
     return SLEEP;
