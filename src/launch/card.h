@@ -1,0 +1,13 @@
+/* Fills in this process's card from what the system says about it. */
+#ifndef RONDO_LAUNCH_CARD_H
+#define RONDO_LAUNCH_CARD_H
+
+#include "launch/channel.h"
+
+/* All but the addresses and the port. */
+rondo_status card_make(struct card *card);
+
+/* The addresses of the interfaces that are up; loopback only if there is no other. */
+rondo_status card_find_addresses(uint32_t addresses[CARD_ADDRESSES]);
+
+#endif

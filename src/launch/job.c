@@ -1,0 +1,185 @@
+/* Finds out which job this process belongs to, and comes to know its ranks. */
+#include "launch/job.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "launch/exchange.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct job the_job;
+static pid_t joined_by; /* 0, or the process that has tried to join through PMIx */
+static bool pmix_held;  /* PMIx counts its users, so an MPI library may hold it as well */
+
+/* The other ranks have moved on from a failed exchange, so the failure stands. */
+static rondo_status failure;
+static char failure_text[ERROR_TEXT_BYTES];
+
+static long number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* N jobs of one rank would each compute a wrong result, and none would notice. */
+static rondo_status check_alone(void)
+{
+    long tasks = number_in("SLURM_STEP_NUM_TASKS"), pmi_size = number_in("PMI_SIZE");
+    if (pmi_size > 1 && pmi_size != tasks)
+        return FAIL(
+            RONDO_ERROR_LAUNCH,
+            "this process is one of %ld, but its launcher speaks PMI and not PMIx; start it "
+            "with rondo-run, Open MPI's mpirun or srun --mpi=pmix",
+            pmi_size);
+    if (tasks > 1)
+        return FAIL(
+            RONDO_ERROR_LAUNCH,
+            "this process is one of %ld that srun started without PMIx; use srun --mpi=pmix",
+            tasks);
+    return RONDO_OK;
+}
+
+static rondo_status make_job(const struct card *cards, int rank, int size)
+{
+    struct process **processes = calloc((size_t)size, sizeof(struct process *));
+    if (!processes)
+        return FAIL_NO_MEMORY("the job's ranks");
+    for (int i = 0; i < size; i++) {
+        rondo_status status = channel_process(&cards[i], &processes[i]);
+        if (status) {
+            free(processes);
+            return status;
+        }
+    }
+    free(the_job.processes);
+    the_job = (struct job){hash_mix(cards[0].id, (uint64_t)size), rank, size, processes};
+    return RONDO_OK;
+}
+
+static rondo_status join_alone(void)
+{
+    rondo_status status;
+    if ((status = check_alone()) || (status = channel_open(false)))
+        return status;
+    return make_job(process_card(channel_self()), 0, 1);
+}
+
+/* PMIx's thread inherits the mask, and must not take the application's signals. */
+static rondo_status hold_pmix(pmix_proc_t *self)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pmix_status_t result = PMIx_Init(self, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pmix_held = result == PMIX_SUCCESS;
+    if (pmix_held)
+        return RONDO_OK;
+    return FAIL(RONDO_ERROR_LAUNCH,
+                "PMIX_NAMESPACE is set, but the launcher's PMIx server cannot be reached (%s); "
+                "start the job with rondo-run, mpirun or srun --mpi=pmix, or unset PMIX_NAMESPACE "
+                "to run alone",
+                PMIx_Error_string(result));
+}
+
+/* 0 if the launcher does not say. */
+static uint32_t job_number(const pmix_proc_t *self, const pmix_key_t key)
+{
+    pmix_proc_t job = *self;
+    job.rank = PMIX_RANK_WILDCARD;
+    pmix_value_t *value = NULL;
+    if (PMIx_Get(&job, key, NULL, 0, &value) != PMIX_SUCCESS)
+        return 0;
+    uint32_t number = value->type == PMIX_UINT32 ? value->data.uint32 : 0;
+    PMIX_VALUE_RELEASE(value);
+    return number;
+}
+
+/* Containers on one machine are local to the launcher, and yet different nodes. Every rank sees the
+ * same cards, and so comes to the same answer. */
+static bool some_are_out_of_reach(const struct card *cards, int size)
+{
+    bool several_nodes = false, off_the_network = false;
+    for (int rank = 0; rank < size; rank++) {
+        several_nodes |= cards[rank].node != cards[0].node;
+        off_the_network |= cards[rank].port == 0;
+    }
+    return several_nodes && off_the_network;
+}
+
+static rondo_status trade(const struct exchange *exchange, const char *key, bool network,
+                          struct card *cards)
+{
+    rondo_status status = channel_open(network);
+    return status ? status : exchange_cards(exchange, key, process_card(channel_self()), cards);
+}
+
+static rondo_status meet_ranks(const struct exchange *exchange, bool spans_nodes)
+{
+    struct card *cards = calloc((size_t)exchange->size, sizeof *cards);
+    if (!cards)
+        return FAIL_NO_MEMORY("the ranks' addresses");
+    rondo_status status = trade(exchange, FIRST_CARD_KEY, spans_nodes, cards);
+    if (!status && some_are_out_of_reach(cards, exchange->size)) {
+        log_line(LOG_INFO, "ranks of one machine are in different network namespaces, so they "
+                           "count as different nodes");
+        status = trade(exchange, SECOND_CARD_KEY, true, cards);
+    }
+    if (!status)
+        status = make_job(cards, (int)exchange->self.rank, exchange->size);
+    free(cards);
+    return status;
+}
+
+static rondo_status join_through_pmix(double timeout)
+{
+    static const pmix_key_t size_key = PMIX_JOB_SIZE, local_size_key = PMIX_LOCAL_SIZE;
+    struct exchange exchange = {.timeout = timeout, .began = clock_now()};
+    rondo_status status = hold_pmix(&exchange.self);
+    if (status)
+        return status;
+    uint32_t size = job_number(&exchange.self, size_key);
+    if (exchange.self.rank >= size || size > INT_MAX)
+        return FAIL(RONDO_ERROR_LAUNCH, "the launcher calls this process rank %u of %u",
+                    exchange.self.rank, size);
+    exchange.size = (int)size;
+    uint32_t local_size = job_number(&exchange.self, local_size_key);
+    return meet_ranks(&exchange, local_size != 0 && local_size < size);
+}
+
+rondo_status job_join(double timeout, const struct job **job)
+{
+    if (joined_by && joined_by != getpid())
+        return FAIL(RONDO_ERROR_LAUNCH,
+                    "this process was forked from a rank, and is no rank of the job itself");
+    if (failure)
+        return FAIL(failure, "%s", failure_text);
+
+    /* The channel of a forked child is new, and its parent's job of one is not its own. */
+    bool joined = the_job.processes && the_job.processes[the_job.rank] == channel_self();
+    rondo_status status = RONDO_OK;
+    if (!joined && getenv("PMIX_NAMESPACE")) {
+        joined_by = getpid();
+        if ((status = failure = join_through_pmix(timeout)))
+            snprintf(failure_text, sizeof failure_text, "%s", rondo_last_error());
+    } else if (!joined) {
+        status = join_alone();
+    }
+    if (!status)
+        *job = &the_job;
+    return status;
+}
+
+void job_leave(void)
+{
+    if (!pmix_held || joined_by != getpid())
+        return;
+    pmix_held = false;
+    PMIx_Finalize(NULL, 0);
+}

@@ -1,0 +1,86 @@
+/* Reads rondo-run's command line. */
+#include "config.h"
+
+#include "tools/run/options.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* PMIx counts the ranks of a node in 16 bits. */
+enum { MOST_RANKS = 65535 };
+
+static const char help[] =
+    "Usage: rondo-run -n N [--keep-going] [--no-bind] PROGRAM [ARGS...]\n"
+    "Start N ranks of PROGRAM on this machine.\n"
+    "\n"
+    "  -n N           the number of ranks\n"
+    "  --keep-going   let the other ranks run on when one fails\n"
+    "  --no-bind      do not give each rank its own share of the cores\n"
+    "  --help         show this text\n"
+    "  --version      show the version\n"
+    "\n"
+    "The exit status is that of the first rank to fail, or 128 plus the signal that ended it.\n";
+
+__attribute__((format(printf, 1, 2), noreturn)) static void refuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("rondo-run: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("\nTry 'rondo-run --help'.\n", stderr);
+    va_end(arguments);
+    exit(EXIT_USAGE);
+}
+
+static int parse_ranks(const char *text)
+{
+    char *end;
+    long ranks = strtol(text, &end, 10);
+    if (*end != '\0' || ranks < 1 || ranks > MOST_RANKS)
+        refuse("-n takes a number of ranks from 1 to %d, not '%s'", MOST_RANKS, text);
+    return (int)ranks;
+}
+
+struct options options_parse(int argc, char **argv)
+{
+    static const struct option names[] = {{"keep-going", no_argument, NULL, 'k'},
+                                          {"no-bind", no_argument, NULL, 'b'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {0}};
+    struct options options = {.bind = true};
+
+    /* "+" leaves all that follows PROGRAM to it. */
+    for (int at = optind, option; (option = getopt_long(argc, argv, "+:n:h", names, NULL)) != -1;
+         at = optind) {
+        switch (option) {
+        case 'n':
+            options.ranks = parse_ranks(optarg);
+            break;
+        case 'k':
+            options.keep_going = true;
+            break;
+        case 'b':
+            options.bind = false;
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(EXIT_SUCCESS);
+        case 'v':
+            puts("rondo-run " PACKAGE_VERSION);
+            exit(EXIT_SUCCESS);
+        case ':':
+            refuse("-n needs the number of ranks");
+        default:
+            refuse("there is no option '%s'", argv[at]);
+        }
+    }
+    if (options.ranks == 0)
+        refuse("say how many ranks to start, with -n N");
+    if (optind == argc)
+        refuse("name the program to run");
+    options.command = argv + optind;
+    return options;
+}
