@@ -3,11 +3,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "launch/card.h"
 #include "launch/sockets.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -175,17 +173,6 @@ void dial_welcomed(struct connection *connection, const struct message *welcome)
         connection_open(connection);
 }
 
-/* Such as a container bridge's, which is the same on every node. */
-static bool is_own_address(uint32_t address)
-{
-    uint32_t own[CARD_ADDRESSES] = {0};
-    bool found = address == htonl(INADDR_LOOPBACK);
-    if (card_find_addresses(own) == RONDO_OK)
-        for (int i = 0; i < CARD_ADDRESSES; i++)
-            found |= own[i] == address;
-    return found;
-}
-
 void dial_failed(struct process *process, int address, int cause)
 {
     struct dial *dial = &process->dial;
@@ -193,8 +180,11 @@ void dial_failed(struct process *process, int address, int cause)
     if (cause != ECONNREFUSED && cause != EPROTO)
         return;
     dial->refused |= 1U << address;
+
+    /* A container bridge has the same address on every node, and this node's refusal says nothing.
+     */
     if (cause == ECONNREFUSED && dial->refused_at == 0 &&
-        !is_own_address(process->card.addresses[address]))
+        !socket_address_is_own(process->card.addresses[address]))
         dial->refused_at = clock_now();
     events_tick_at(0);
 }

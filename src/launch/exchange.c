@@ -17,8 +17,7 @@
 /* News of a rank's end and the fence's result may overtake each other by this much. */
 static const double OVERTAKE_SECONDS = 0.3;
 
-/* How long the ranks that did call get to show their cards after a failure, or after the deadline.
- */
+/* The least time that the ranks get to show their cards, even past the deadline. */
 static const double ROLL_CALL_SECONDS = 1;
 
 struct answer {
@@ -143,25 +142,33 @@ static rondo_status put_card(const char *key, const struct card *card)
     return RONDO_OK;
 }
 
+/* The handler stays until PMIx ends. The server does not answer its removal, which would hold the
+ * next request up for a delayed acknowledgement. */
+static void listen_for_ends(void)
+{
+    static pmix_status_t ends[] = {PMIX_EVENT_PROC_TERMINATED, PMIX_ERR_PROC_TERM_WO_SYNC,
+                                   PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_ABORTED};
+    PMIx_Register_event_handler(ends, COUNT_OF(ends), NULL, 0, on_rank_end, NULL, NULL);
+}
+
 static void fence(double deadline)
 {
     static pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                                   .value = {.type = PMIX_BOOL, .data.flag = true}};
-    static pmix_status_t ends[] = {PMIX_EVENT_PROC_TERMINATED, PMIX_ERR_PROC_TERM_WO_SYNC,
-                                   PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_ABORTED};
-    pmix_status_t handler =
-        PMIx_Register_event_handler(ends, COUNT_OF(ends), NULL, 0, on_rank_end, NULL, NULL);
     pmix_status_t result = PMIx_Fence_nb(NULL, 0, &collect, 1, on_fence, NULL);
     if (result != PMIX_SUCCESS)
         on_fence(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, NULL);
     await(fence_is_settled, deadline, OVERTAKE_SECONDS);
-    if (handler >= 0)
-        PMIx_Deregister_event_handler((size_t)handler, NULL, NULL);
 }
 
+/* After a good fence it asks for one card at a time: PMIx leaves Nagle's algorithm on, so a burst
+ * costs 40 ms. In a roll call some will not answer, and all are asked at once. */
 static void ask_for_cards(const struct exchange *exchange, const char *key, struct answer *answers,
-                          double deadline)
+                          double deadline, bool roll_call)
 {
+    double soonest = clock_now() + ROLL_CALL_SECONDS;
+    if (deadline < soonest)
+        deadline = soonest;
     for (int rank = 0; rank < exchange->size; rank++) {
         if (rank == (int)exchange->self.rank)
             continue;
@@ -174,9 +181,10 @@ static void ask_for_cards(const struct exchange *exchange, const char *key, stru
             PMIx_Get_nb(&answers[rank].from, key, NULL, 0, on_answer, &answers[rank]);
         if (result != PMIX_SUCCESS)
             on_answer(result, NULL, &answers[rank]);
+        if (!roll_call)
+            await(all_have_answered, deadline, INFINITY);
     }
-    double soonest = clock_now() + ROLL_CALL_SECONDS;
-    await(all_have_answered, deadline > soonest ? deadline : soonest, INFINITY);
+    await(all_have_answered, deadline, INFINITY);
 }
 
 /* Writes "rank 3" or "rank 3 and 2 more", and returns how many showed no card. */
@@ -246,14 +254,19 @@ rondo_status exchange_cards(const struct exchange *exchange, const char *key,
     answers[exchange->self.rank] =
         (struct answer){.present = true, .bytes = sizeof *mine, .card = *mine};
     pthread_mutex_lock(&lock);
-    news = (struct news){.self = exchange->self, .answers = answers};
+    bool first = !news.fenced;
+    news.self = exchange->self;
+    news.answers = answers;
+    news.fenced = false;
     pthread_mutex_unlock(&lock);
+    if (first)
+        listen_for_ends();
 
     double deadline = exchange->timeout > 0 ? exchange->began + exchange->timeout : INFINITY;
     fence(deadline);
     struct news fenced = read_news();
     if (fenced.fenced ? fenced.fence_status == PMIX_SUCCESS : !fenced.rank_ended)
-        ask_for_cards(exchange, key, answers, deadline);
+        ask_for_cards(exchange, key, answers, deadline, !fenced.fenced);
 
     pthread_mutex_lock(&lock);
     status = judge(exchange, &fenced);

@@ -125,6 +125,17 @@ int socket_connect_result(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &length) == 0 ? cause : errno;
 }
 
+bool socket_address_is_own(uint32_t address)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCKET_FLAGS, 0);
+    if (fd < 0)
+        return false;
+    struct sockaddr_in here = {.sin_family = AF_INET, .sin_addr.s_addr = address};
+    bool own = bind(fd, (struct sockaddr *)&here, sizeof here) == 0;
+    close(fd);
+    return own;
+}
+
 bool socket_all_acknowledged(int fd)
 {
     int bytes = 0;

@@ -19,6 +19,7 @@ bool socket_peer_is_same_user(int fd);
 int socket_listen_tcp(uint16_t *port);
 int socket_connect_tcp(uint32_t address, uint16_t port);
 int socket_connect_result(int fd);
+bool socket_address_is_own(uint32_t address);
 bool socket_all_acknowledged(int fd);
 bool socket_link_is_cut(int fd);
 

@@ -1,21 +1,24 @@
 /* A rank for the scripts: it joins the job, greets every rank, and says what it saw.
  *
- *     rank [TIMEOUT [newer | dies-in-fence]]
+ *     rank [TIMEOUT [newer | dies-in-fence | moves NAMESPACE]]
  *
- * With a second argument, rank 1 misbehaves. Under -DWITH_MPI, MPI_ORDER says when MPI starts.
+ * With a second argument, rank 1 acts so. Under -DWITH_MPI, MPI_ORDER says when MPI starts.
  */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "launch/exchange.h"
 #include "launch/job.h"
 
-#include <signal.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const struct job *job;
-static int greetings;
+static atomic_int greetings;
 
 struct greeting {
     uint64_t job_id;
@@ -34,28 +37,28 @@ static void on_lost(struct process *process, const char *how)
     (void)process, (void)how;
 }
 
-static bool greet_all(void)
+static void *poll_until_exit(void *unused)
 {
     static const struct channel_listener listener = {on_message, on_lost};
+    for (double end = clock_now() + 60; clock_now() < end;)
+        channel_poll(&listener, 1);
+    return unused;
+}
+
+static bool greet_all(void)
+{
+    pthread_t poller;
+    if (thread_start(&poller, "poller", poll_until_exit, NULL))
+        return false;
+    pthread_detach(poller);
     struct greeting greeting = {job->id, job->rank};
     for (int rank = 0; rank < job->size; rank++)
         if (channel_send(job->processes[rank], &greeting, sizeof greeting, -1))
             return false;
     for (double end = clock_now() + 30; greetings < job->size && clock_now() < end;)
-        channel_poll(&listener, 0.1);
+        clock_sleep(0.001);
+    channel_flush(30);
     return greetings == job->size;
-}
-
-/* Goes through the exchange as a later release would, with a longer card. */
-static int act_newer(void)
-{
-    static const pmix_key_t key = FIRST_CARD_KEY;
-    uint32_t card[100] = {WIRE_VERSION + 1};
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)card, sizeof card}};
-    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, {.flag = true}}};
-    pmix_proc_t self;
-    return PMIx_Init(&self, NULL, 0) || PMIx_Put(PMIX_GLOBAL, key, &value) || PMIx_Commit() ||
-           PMIx_Fence(NULL, 0, &collect, 1) || PMIx_Finalize(NULL, 0);
 }
 
 static int count_nodes(void)
@@ -106,12 +109,37 @@ int main(void)
     return ranks != job->size;
 }
 #else
+/* Goes through the exchange as a later release would, with a longer card. */
+static int act_newer(void)
+{
+    static const pmix_key_t key = FIRST_CARD_KEY;
+    uint32_t card[100] = {WIRE_VERSION + 1};
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)card, sizeof card}};
+    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, {.flag = true}}};
+    pmix_proc_t self;
+    return PMIx_Init(&self, NULL, 0) || PMIx_Put(PMIX_GLOBAL, key, &value) || PMIx_Commit() ||
+           PMIx_Fence(NULL, 0, &collect, 1) || PMIx_Finalize(NULL, 0);
+}
+
+/* The connection to the launcher is made first, and so survives the move. */
+static int join_from(const char *namespace)
+{
+    pmix_proc_t self;
+    if (PMIx_Init(&self, NULL, 0) || setns(open(namespace, O_RDONLY), CLONE_NEWNET) != 0)
+        return 1;
+    int status = take_part(30);
+    job_leave();
+    return PMIx_Finalize(NULL, 0) || status;
+}
+
 int main(int argc, char **argv)
 {
     const char *rank = getenv("PMIX_RANK");
     const char *act = argc > 2 && rank && strcmp(rank, "1") == 0 ? argv[2] : "";
     if (strcmp(act, "newer") == 0)
         return act_newer();
+    if (strcmp(act, "moves") == 0 && argc > 3)
+        return join_from(argv[3]);
     if (strcmp(act, "dies-in-fence") == 0)
         alarm(1);
     int status = take_part(argc > 1 ? strtod(argv[1], NULL) : 30);

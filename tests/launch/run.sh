@@ -1,0 +1,200 @@
+#!/bin/bash
+# rondo-run as a launcher of any program: arguments, output, exit status, signals and clearing up.
+# shellcheck disable=SC2016,SC2317  # ranks expand their own variables; check calls the functions
+# shellcheck source=tests/support/tap.sh
+. "$SOURCE_DIR/tests/support/tap.sh"
+cd "$scratch" || exit
+
+# gives STATUS PATTERN ARGS...: rondo-run exits so, and prints that.
+gives() {
+    local status=$1 pattern=$2
+    shift 2
+    timeout 60 "$RONDO_RUN" "$@" >out 2>&1
+    local got=$?
+    cat out
+    echo "status $got"
+    [ "$got" = "$status" ] && grep -q -- "$pattern" out
+}
+
+eventually() {
+    for _ in $(seq 400); do
+        "$@" && return
+        sleep 0.05
+    done
+    return 1
+}
+
+has_lines() {
+    [ "$(wc -l <"$1")" -ge "$2" ]
+}
+
+# The processes that the file lists have ended, though nobody may have reaped them yet.
+all_gone() {
+    local pid
+    while read -r pid; do
+        grep -qs '^State:.[^Z]' "/proc/$pid/status" && return 1
+    done <"$1"
+    return 0
+}
+
+check "--help shows the options" gives 0 --keep-going --help
+check "--version shows the version" gives 0 '^rondo-run [0-9]' --version
+for count in 0 -1 2x '' 99999999999999999999; do
+    check "-n '$count' is refused" gives 2 "number of ranks from 1 .* not '$count'" -n "$count" true
+done
+check "-n must be given" gives 2 'how many ranks' true
+check "-n needs its number" gives 2 'needs the number' -n
+check "a program must be given" gives 2 'name the program' -n 2
+check "an unknown option is named" gives 2 "no option '--fast'" -n 2 --fast true
+check "a missing program is named" gives 127 "cannot run './absent': No such" -n 4 ./absent
+check "so is one that may not be run" gives 126 "cannot run '/dev/null': Perm" -n 4 /dev/null
+check "options after the program are the program's" gives 0 '^--help|a b|' \
+    -n 1 printf '%s|' --help 'a b'
+
+too_many_ranks() {
+    ulimit -n 64 && gives 1 'ulimit -n' -n 100 true
+}
+check "more ranks than open files allow are refused" too_many_ranks
+
+ranks_are_numbered() {
+    diff <("$RONDO_RUN" -n 5 sh -c 'echo $PMIX_RANK' | sort) <(seq 0 4)
+}
+check "each rank finds its number in PMIX_RANK" ranks_are_numbered
+
+input_goes_to_rank_0() {
+    diff <(seq 3 | "$RONDO_RUN" -n 3 sh -c 'echo "$PMIX_RANK $(wc -l)"' | sort) \
+        <(printf '0 3\n1 0\n2 0\n')
+}
+check "standard input goes to rank 0 alone" input_goes_to_rank_0
+
+lines_stay_whole() {
+    "$RONDO_RUN" -n 4 sh -c 'for line in 1 2 3; do
+        head -c 300000 /dev/zero | tr "\0" "$PMIX_RANK"; [ $line = 3 ] || echo; done' >out &&
+        diff <(awk '{ print length }' out | sort -u) <(echo 300000) &&
+        diff <(tr -s 0-3 <out | sort) <(printf '%s\n' {0..3}{,,})
+}
+check "long lines, and last ones without a newline, neither mix nor get lost" lines_stay_whole
+
+streams_stay_apart() {
+    "$RONDO_RUN" -n 1 sh -c 'printf "a\0b"; echo c >&2' >out 2>err &&
+        cmp out <(printf 'a\0b') && cmp err <(echo c)
+}
+check "output and errors stay apart, byte for byte" streams_stay_apart
+
+ends_with_its_reader() {
+    timeout 60 "$RONDO_RUN" -n 2 env --default-signal=PIPE yes | head -1
+    [ "${PIPESTATUS[0]}" = 141 ]
+}
+check "ranks get SIGPIPE when the reader leaves" ends_with_its_reader
+
+full_disk_fails() {
+    ! "$RONDO_RUN" -n 1 echo text >/dev/full 2>err && grep 'No space' err
+}
+check "output that cannot be written is a failure" full_disk_fails
+
+check "a rank's status is rondo-run's" gives 7 'rank 2 (pid [0-9]*) exited with status 7' \
+    -n 3 sh -c 'exit $((PMIX_RANK == 2 ? 7 : 0))'
+check "a signal gives 128 and its number" gives 137 'rank 1 .* killed by signal 9' \
+    -n 2 sh -c '[ $PMIX_RANK = 0 ] || kill -9 $$'
+check "--keep-going lets the others finish" gives 3 finished \
+    -n 2 --keep-going sh -c '[ $PMIX_RANK = 0 ] && exit 3; sleep 2.5; echo finished'
+
+ends_the_rest() {
+    gives 3 'SIGKILL to the 1 rank' -n 2 sh -c 'trap "echo asked" TERM
+        if [ $PMIX_RANK = 0 ]; then until [ -e trapped ]; do sleep 0.05; done; exit 3; fi
+        : >trapped; for i in $(seq 300); do sleep 0.1; done' && grep asked out
+}
+check "after a failure the rest get SIGTERM, and then SIGKILL" ends_the_rest
+
+forwards() {
+    : >ready
+    "$RONDO_RUN" -n 2 sh -c 'trap "echo got; exit" $0; echo >>ready; sleep 50 & wait' "$1" >out &
+    eventually has_lines ready 2 && kill "-$1" $!
+    wait $!
+    [ "$(grep -c got out)" = 2 ]
+}
+check "SIGTERM reaches every rank" forwards TERM
+check "SIGUSR1 reaches every rank" forwards USR1
+
+# Each rank lists the supervisor, itself and a grandchild in a session of its own.
+family='setsid sleep 50 & printf "%s\n" $PPID $$ $! >>pids;'
+
+leaves_no_process() {
+    : >pids
+    "$RONDO_RUN" -n 2 sh -c "$family" && has_lines pids 6 && all_gone pids
+}
+check "no grandchild outlives the job" leaves_no_process
+
+# killed launcher|group|supervisor
+killed() {
+    : >pids
+    mkdir "$1"
+    TMPDIR=$scratch/$1 setsid "$RONDO_RUN" -n 2 sh -c "$family \"\$0\"; wait" \
+        "$BUILD_DIR/tests/launch/rank" >out &
+    eventually has_lines out 2 && has_lines pids 6 || return
+    case $1 in
+    launcher) kill -9 $! ;;
+    group) kill -9 -- -$! ;;
+    supervisor) kill -9 "$(head -1 pids)" ;;
+    esac
+    eventually all_gone pids && rmdir "$1"
+}
+for victim in launcher group supervisor; do
+    rm -f out
+    check "kill -9 of the $victim leaves no process and no file" killed $victim
+done
+
+stalled_reader() {
+    : >pids
+    mkfifo stalled && exec 3<>stalled
+    "$RONDO_RUN" -n 2 sh -c "$family exec yes" >stalled &
+    eventually has_lines pids 6 && kill -9 $! && eventually all_gone pids
+}
+check "nor does it when the output's reader has stalled" stalled_reader
+
+listens_on_loopback() {
+    "$RONDO_RUN" -n 1 sh -c 'ss -Hltnp | grep "pid=$PPID,"' >out &&
+        ! awk '{ print $4 }' out | grep -v '^127\.0\.0\.1:'
+}
+if command -v ss >/dev/null; then
+    check "the PMIx server listens on loopback alone" listens_on_loopback
+else
+    skip "the PMIx server listens on loopback alone" "iproute2 is not installed"
+fi
+
+allowed() {
+    "$@" sed -n 's/^Cpus_allowed_list:\t//p' /proc/self/status
+}
+
+each_cpu() {
+    tr , '\n' | while IFS=- read -r first last; do seq "$first" "${last:-$first}"; done
+}
+
+unbound() {
+    diff <(allowed "$RONDO_RUN" "$@" | sort -u) <(allowed)
+}
+
+shares_are_apart() {
+    allowed "$RONDO_RUN" -n 2 | each_cpu | sort >shares
+    has_lines shares 2 && [ -z "$(uniq -d shares)" ]
+}
+
+keeps_to_its_cpuset() {
+    local last
+    last=$(allowed | each_cpu | tail -1)
+    [ "$(allowed taskset -c "$last" "$RONDO_RUN" -n 1)" = "$last" ]
+}
+
+cores=$(allowed | each_cpu | while read -r cpu; do
+    cat "/sys/devices/system/cpu/cpu$cpu/topology/thread_siblings_list"
+done | sort -u | wc -l)
+check "a lone rank has all the cores" unbound -n 1
+check "--no-bind leaves ranks unbound" unbound -n 2 --no-bind
+check "so do more ranks than cores" unbound -n $((cores + 1))
+check "binding keeps to rondo-run's own cpuset" keeps_to_its_cpuset
+if [ "$cores" -ge 2 ]; then
+    check "two ranks get different cores" shares_are_apart
+else
+    skip "two ranks get different cores" "there is one core"
+fi
+tap_done
