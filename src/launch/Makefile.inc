@@ -5,4 +5,4 @@ liblaunch_la_SOURCES = src/launch/accept.c src/launch/accept.h src/launch/card.c
 	src/launch/exchange.c src/launch/exchange.h src/launch/frame.c src/launch/frame.h \
 	src/launch/job.c src/launch/job.h src/launch/process.c src/launch/process.h \
 	src/launch/sockets.c src/launch/sockets.h
-liblaunch_la_LIBADD = $(PMIX_LIBS)
+liblaunch_la_LIBADD = $(PMIX_LIBS) -ldl

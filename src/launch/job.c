@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "launch/exchange.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -137,6 +138,14 @@ static rondo_status meet_ranks(const struct exchange *exchange, bool spans_nodes
     return status;
 }
 
+/* After the exchange, holding PMIx mostly does harm: Open MPI 5's MPI_Init fails where it is
+ * initialised already, and srun ends the whole step when a rank dies that holds it. But Open MPI 4,
+ * whose runtime is called ORTE, fails where PMIx has been finalised before. */
+static bool must_keep_pmix(void)
+{
+    return dlsym(RTLD_DEFAULT, "orte_init") || getenv("OMPI_MCA_orte_hnp_uri");
+}
+
 static rondo_status join_through_pmix(double timeout)
 {
     static const pmix_key_t size_key = PMIX_JOB_SIZE, local_size_key = PMIX_LOCAL_SIZE;
@@ -150,7 +159,10 @@ static rondo_status join_through_pmix(double timeout)
                     exchange.self.rank, size);
     exchange.size = (int)size;
     uint32_t local_size = job_number(&exchange.self, local_size_key);
-    return meet_ranks(&exchange, local_size != 0 && local_size < size);
+    status = meet_ranks(&exchange, local_size != 0 && local_size < size);
+    if (!status && !must_keep_pmix())
+        job_leave();
+    return status;
 }
 
 rondo_status job_join(double timeout, const struct job **job)

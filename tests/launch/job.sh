@@ -84,7 +84,7 @@ if ! mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
     skip "ranks join under mpirun" "Open MPI is not installed"
 else
     check "ranks join under mpirun" joins 3 "$local_job" mpirun --oversubscribe -n 3 "$rank"
-    if ! command -v mpicc >/dev/null || nm "$rank" | grep -q '__[a-z]*san_'; then
+    if ! command -v mpicc >/dev/null || nm "$rank" | grep -qE '__(asan|ubsan|tsan)_'; then
         skip "a job shares its process with MPI" "it needs mpicc and a build without sanitizers"
     else
         check "a program links with MPI too" build_with_mpi

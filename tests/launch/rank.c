@@ -17,6 +17,19 @@
 #include <string.h>
 #include <unistd.h>
 
+/* LeakSanitizer asks these two. PMIx leaks some of what it allocates for itself. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpmix.so\n";
+}
+
+const char *__lsan_default_options(void);
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+
 static const struct job *job;
 static atomic_int greetings;
 

@@ -168,19 +168,14 @@ static void announced(pmix_status_t status, void *unused)
     (void)status, (void)unused;
 }
 
-/* Only the first end is told: the ranks that give up because of it are not to be blamed. PMIx keeps
- * the event for those that connect later. */
+/* PMIx keeps the event for ranks that connect later. */
 void server_announce_end(int rank)
 {
-    static bool told;
     static pmix_proc_t ended;
     static pmix_info_t about[] = {
         {.key = PMIX_EVENT_AFFECTED_PROC, .value = {.type = PMIX_PROC, .data.proc = &ended}},
         /* A default handler, such as an MPI library's, would take a good end for a failure. */
         {.key = PMIX_EVENT_NON_DEFAULT, .value = {.type = PMIX_BOOL, .data.flag = true}}};
-    if (told)
-        return;
-    told = true;
     ended = job;
     ended.rank = (pmix_rank_t)rank;
     PMIx_Notify_event(PMIX_EVENT_PROC_TERMINATED, &ended, PMIX_RANGE_LOCAL, about,

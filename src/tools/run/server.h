@@ -15,7 +15,8 @@ bool server_start(hwloc_topology_t topology, int ranks);
 char **server_admit(int rank);
 void server_free_environment(char **environment);
 
-/* Tells the ranks that wait in the start-up fence, or will, that this one has ended. */
+/* Tells the ranks that wait in the start-up fence, or will, that this one has ended. Call it
+ * once at most. */
 void server_announce_end(int rank);
 
 #endif

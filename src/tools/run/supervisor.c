@@ -22,12 +22,17 @@ enum { GRACE_SECONDS = 2, TERM_SECONDS = 2, INTERRUPT_SECONDS = 5 };
 /* Descriptors: two pipes and a PMIx connection for each rank, and a few of its own. */
 enum { DESCRIPTORS_PER_RANK = 3, OWN_DESCRIPTORS = 24 };
 
+/* Most ends are a job's normal one, and news of it would hold up the others' PMIx_Finalize for a
+ * delayed acknowledgement. So it waits until no rank has ended for this long. */
+enum { ANNOUNCE_MILLISECONDS = 50 };
+
 enum { LINE, CHILDREN, TIMER, WATCHED };
 
 struct supervisor {
     const struct options *options;
     pid_t *pids; /* of each rank; 0 once it has ended */
     int running;
+    int unannounced; /* -1, or the first rank to end, of which the others have not been told */
     int status;      /* of the first rank to fail */
     int next_signal; /* 0, or what the timer will send */
     int last_signal; /* 0, or what the ranks were last sent to end them */
@@ -100,8 +105,10 @@ static void rank_ended(struct supervisor *self, int rank, int status)
             schedule(self, SIGTERM, GRACE_SECONDS);
     }
     self->pids[rank] = 0;
-    if (--self->running > 0)
-        server_announce_end(rank);
+
+    /* Ranks that give up because of the first are not to be blamed. */
+    if (self->running-- == self->options->ranks)
+        self->unannounced = rank;
 }
 
 static bool reap(struct supervisor *self, pid_t which)
@@ -127,7 +134,13 @@ static void reap_all(struct supervisor *self)
 static void watch(struct supervisor *self)
 {
     while (self->running > 0 && !self->abandoned) {
-        if (poll(self->watched, WATCHED, -1) < 0)
+        int ready =
+            poll(self->watched, WATCHED, self->unannounced < 0 ? -1 : ANNOUNCE_MILLISECONDS);
+        if (ready == 0) {
+            server_announce_end(self->unannounced);
+            self->unannounced = -1;
+        }
+        if (ready <= 0)
             continue;
         if (self->watched[LINE].revents)
             take_signal(self);
@@ -220,7 +233,7 @@ static int cannot_start(void)
 
 int supervise(const struct options *options, int line, const sigset_t *rank_mask)
 {
-    struct supervisor self = {.options = options};
+    struct supervisor self = {.options = options, .unannounced = -1};
     int status = prepare(&self, line) ? start_ranks(&self, rank_mask) : cannot_start();
     if (status == 0 && !output_start())
         status = cannot_start();
