@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "launch/exchange.h"
+#include "launch/latch.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -13,6 +14,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* A rank that is stopped just after the exchange holds the others up no longer than this. */
+static const double LATCH_SECONDS = 5;
 
 static struct job the_job;
 static pid_t joined_by; /* 0, or the process that has tried to join through PMIx */
@@ -146,6 +150,27 @@ static bool must_keep_pmix(void)
     return dlsym(RTLD_DEFAULT, "orte_init") || getenv("OMPI_MCA_orte_hnp_uri");
 }
 
+/* A rank that finalises PMIx breaks a fence that others of its node have begun since, as MPI_Init
+ * would. So none goes on before all have finalised, which each shows by releasing its latch. */
+static rondo_status meet_and_leave(const struct exchange *exchange, bool spans_nodes)
+{
+    int latch;
+    rondo_status status;
+    if ((status = channel_open(false)) || (status = latch_hold(&latch)))
+        return status;
+    status = meet_ranks(exchange, spans_nodes);
+    if (!status)
+        job_leave();
+    close(latch);
+
+    uint64_t node = process_card(channel_self())->node;
+    double deadline = clock_now() + LATCH_SECONDS;
+    for (int rank = 0; !status && rank < the_job.size; rank++)
+        if (process_card(the_job.processes[rank])->node == node)
+            latch_await(process_card(the_job.processes[rank]), deadline);
+    return status;
+}
+
 static rondo_status join_through_pmix(double timeout)
 {
     static const pmix_key_t size_key = PMIX_JOB_SIZE, local_size_key = PMIX_LOCAL_SIZE;
@@ -159,10 +184,9 @@ static rondo_status join_through_pmix(double timeout)
                     exchange.self.rank, size);
     exchange.size = (int)size;
     uint32_t local_size = job_number(&exchange.self, local_size_key);
-    status = meet_ranks(&exchange, local_size != 0 && local_size < size);
-    if (!status && !must_keep_pmix())
-        job_leave();
-    return status;
+    bool spans_nodes = local_size != 0 && local_size < size;
+    return must_keep_pmix() ? meet_ranks(&exchange, spans_nodes)
+                            : meet_and_leave(&exchange, spans_nodes);
 }
 
 rondo_status job_join(double timeout, const struct job **job)
