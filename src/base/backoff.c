@@ -17,12 +17,12 @@ static void relax(void)
 #endif
 }
 
-void backoff_pause(struct backoff *backoff)
+double backoff_pause(struct backoff *backoff)
 {
     if (backoff_spinning(backoff)) {
         backoff->polls++;
         relax();
-        return;
+        return 0;
     }
     double now = clock_now();
     if (backoff->polls <= BACKOFF_SPINS) {
@@ -32,8 +32,9 @@ void backoff_pause(struct backoff *backoff)
     double waited = now - backoff->since;
     if (waited < yield_seconds) {
         sched_yield();
-        return;
+        return 0;
     }
     /* Sleeping for a hundredth of the wait so far makes it at most that much longer. */
     clock_sleep(waited / 100 < longest_sleep ? waited / 100 : longest_sleep);
+    return waited;
 }

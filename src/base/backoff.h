@@ -13,8 +13,8 @@ struct backoff {
 
 enum { BACKOFF_SPINS = 400 };
 
-/* Call it after a poll that found nothing. */
-void backoff_pause(struct backoff *backoff);
+/* Call it after a poll that found nothing. Gives the seconds waited once it sleeps, else 0. */
+double backoff_pause(struct backoff *backoff);
 
 /* Call it after a poll that found something. */
 static inline void backoff_reset(struct backoff *backoff)

@@ -25,14 +25,16 @@ enum algorithm { FOR_EACH_ALGORITHM(ALGORITHM_ENUMERATOR) ALGORITHMS };
 extern const char *const operation_names[OPERATIONS];
 extern const char *const algorithm_names[ALGORITHMS];
 
-/* Host-ordered and stream-ordered calls are numbered apart, since they match only their own kind.
- */
-enum ordering { ORDERED_BY_HOST, ORDERED_BY_STREAM, ORDERINGS };
+/* Each kind of call is numbered apart, since it matches only its own kind. */
+enum ordering { ORDERED_BY_HOST, ORDERED_BY_STREAM, ORDERED_BY_SETUP, ORDERINGS };
+
+/* What stands for the operation in a call that sets a communicator up. */
+enum setup_call { SETUP_CREATE, SETUP_ATTACH };
 
 enum {
-    SIGNATURE_ON_STREAM = 1 << 0,
-    SIGNATURE_REFUSED = 1 << 1, /* the call took its number, but its arguments were bad */
-    SIGNATURE_FAILED = 1 << 2,  /* the sender has failed, and the data is void */
+    SIGNATURE_ORDERING = 3,      /* these bits hold the ordering */
+    SIGNATURE_REFUSED = 1 << 2,  /* the call took its number, but its arguments were bad */
+    SIGNATURE_RESERVED = 1 << 30 /* for whoever carries the signature, and 0 on arrival */
 };
 
 /* It has no padding, so that it compares as bytes. With the algorithm, the count fixes the bytes on
@@ -57,7 +59,7 @@ static inline bool signature_equal(const struct signature *a, const struct signa
 
 static inline enum ordering signature_ordering(const struct signature *signature)
 {
-    return signature->flags & SIGNATURE_ON_STREAM ? ORDERED_BY_STREAM : ORDERED_BY_HOST;
+    return (enum ordering)((signature->flags & SIGNATURE_ORDERING) % ORDERINGS);
 }
 
 /* Whether call number `a` comes before `b`. */

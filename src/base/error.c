@@ -29,6 +29,22 @@ rondo_status error_from_errno(rondo_status otherwise, const char *what)
     return ran_out ? RONDO_ERROR_NO_MEMORY : otherwise;
 }
 
+rondo_status first_error_note(struct first_error *first, rondo_status status)
+{
+    if (status && !first->status) {
+        first->status = status;
+        memcpy(first->text, last_error, sizeof last_error);
+    }
+    return status;
+}
+
+rondo_status first_error_report(const struct first_error *first)
+{
+    if (first->status)
+        memcpy(last_error, first->text, sizeof last_error);
+    return first->status;
+}
+
 const char *rondo_last_error(void)
 {
     return last_error;

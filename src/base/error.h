@@ -19,4 +19,14 @@ void error_write(const char *format, ...) PRINTF_LIKE(1);
  * memory, space or descriptors ran out. */
 rondo_status error_from_errno(rondo_status otherwise, const char *what);
 
+/* The first of several failures, for work that must go on after one. Starts with its status 0. */
+struct first_error {
+    rondo_status status;
+    char text[ERROR_TEXT_BYTES];
+};
+
+/* Both return a status: the one given, and the one kept, whose message is then the last error. */
+rondo_status first_error_note(struct first_error *first, rondo_status status);
+rondo_status first_error_report(const struct first_error *first);
+
 #endif

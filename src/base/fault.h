@@ -4,6 +4,7 @@
 #define RONDO_BASE_FAULT_H
 
 #include "base/call.h"
+#include "base/error.h"
 
 #include <rondo/status.h>
 #include <stdatomic.h>
@@ -23,11 +24,28 @@ struct fault {
     /* A transfer with a peer broke; rondo_last_error() says how. Most often the peer has died or
      * failed, which makes the better message, so the fault is raised only if no such news comes. */
     void (*suspect)(struct fault *fault, int peer);
+
+    /* A call has not moved for that long. Repeat it several times a second while that lasts. The
+     * deadline counts only if something is `blocked` on the call, and not merely testing it. */
+    void (*stalled)(struct fault *fault, const struct signature *call, double seconds,
+                    bool blocked);
+
+    /* Once it is raised, writes the sentence that `call` ends with. NULL stands for no call. */
+    void (*describe)(struct fault *fault, const struct signature *call,
+                     char text[ERROR_TEXT_BYTES]);
 };
 
 static inline rondo_status fault_status(const struct fault *fault)
 {
     return atomic_load_explicit(&fault->status, memory_order_acquire);
+}
+
+/* Ends a call, or NULL, with the fault that has been raised. */
+static inline rondo_status fault_report(struct fault *fault, const struct signature *call)
+{
+    char text[ERROR_TEXT_BYTES];
+    fault->describe(fault, call, text);
+    return FAIL(fault_status(fault), "%s", text);
 }
 
 #endif

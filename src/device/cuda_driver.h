@@ -1,0 +1,67 @@
+/* CUDA's driver, loaded at run time, and the device table that is built on it. */
+#ifndef RONDO_DEVICE_CUDA_DRIVER_H
+#define RONDO_DEVICE_CUDA_DRIVER_H
+
+#include "device/device.h"
+
+#include <cuda.h>
+
+/* cuda.h renames some of these to their current versions, here and at every use alike. */
+#define FOR_EACH_DRIVER_FUNCTION(X)                                                                \
+    X(cuCtxEnablePeerAccess)                                                                       \
+    X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(            \
+        cuDeviceGetCount) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) \
+        X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)                  \
+            X(cuGetErrorString) X(cuInit) X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle)              \
+                X(cuIpcOpenMemHandle) X(cuLaunchKernel) X(cuMemAddressFree) X(cuMemAddressReserve) \
+                    X(cuMemcpyAsync) X(cuMemCreate) X(cuMemExportToShareableHandle)                \
+                        X(cuMemGetAddressRange) X(cuMemGetAllocationGranularity) X(                \
+                            cuMemHostGetDevicePointer) X(cuMemHostRegister) X(cuMemHostUnregister) \
+                            X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease)          \
+                                X(cuMemSetAccess) X(cuMemsetD8Async) X(cuMemUnmap)                 \
+                                    X(cuModuleGetFunction) X(cuModuleLoadData)                     \
+                                        X(cuPointerGetAttributes) X(cuStreamBatchMemOp)            \
+                                            X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetId)  \
+                                                X(cuStreamQuery) X(cuStreamSynchronize)            \
+                                                    X(cuStreamWaitEvent)                           \
+                                                        X(cuThreadExchangeStreamCaptureMode)
+
+struct driver {
+#define DRIVER_FIELD(name) __typeof__(&(name)) name; /* NOLINT(bugprone-macro-parentheses) */
+    FOR_EACH_DRIVER_FUNCTION(DRIVER_FIELD)
+    /* The header's form of this changes with the toolkit, and the driver has them all. */
+    CUresult (*capture_info)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
+                             const CUgraphNode **, size_t *);
+};
+
+extern struct driver driver;
+extern const struct device_table cuda_table;
+
+/* Whether `driver` is filled in. */
+bool driver_load(void);
+rondo_status driver_start(int *devices);
+
+rondo_status driver_failure(CUresult result, const char *function);
+
+static inline rondo_status driver_check(CUresult result, const char *function)
+{
+    return result == CUDA_SUCCESS ? RONDO_OK : driver_failure(result, function);
+}
+
+#define DRIVER(function, ...) driver_check(driver.function(__VA_ARGS__), #function)
+
+/* The table's memory operations, which cuda_memory.c holds. */
+struct memory cuda_memory_of(const void *address);
+rondo_status cuda_copy(void *to, const void *from, size_t bytes);
+rondo_status cuda_share(size_t *bytes, size_t zeroed, void **address, int *fd);
+rondo_status cuda_map(int fd, size_t bytes, void **address);
+void cuda_unmap(void *address, size_t bytes);
+rondo_status cuda_pin(void *host, size_t bytes, void **address);
+void cuda_unpin(void *host);
+rondo_status cuda_export_buffer(const void *buffer, struct device_export *exported);
+rondo_status cuda_read_export(void *to, const struct device_export *exported, size_t bytes);
+
+/* The entered device's stream for work that is done on return. */
+rondo_status cuda_errand_stream(CUstream *stream);
+
+#endif

@@ -1,0 +1,41 @@
+/* Classifies and copies memory through the device table, where there is one. */
+#include "device/memory.h"
+
+#include "device/device.h"
+
+#include <string.h>
+
+struct memory memory_of(const void *address)
+{
+    const struct device_table *table = device_table();
+    return table && address ? table->memory_of(address) : (struct memory){0};
+}
+
+rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
+                         struct memory from_memory, size_t bytes)
+{
+    if (!memory_on_device(to_memory) && !memory_on_device(from_memory)) {
+        memcpy(to, from, bytes);
+        return RONDO_OK;
+    }
+    rondo_status status =
+        memory_enter(memory_on_device(to_memory) ? to_memory.device : from_memory.device);
+    if (status)
+        return status;
+    status = device_table()->copy(to, from, bytes);
+    memory_leave();
+    return status;
+}
+
+rondo_status memory_enter(int device)
+{
+    const struct device_table *table;
+    int devices;
+    rondo_status status = device_start(&table, &devices);
+    return status ? status : table->enter(device);
+}
+
+void memory_leave(void)
+{
+    device_table()->leave();
+}

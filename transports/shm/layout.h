@@ -1,0 +1,125 @@
+/* What lies in a link's segment, and what each rank keeps to itself.
+ *
+ * A queue has one writer. Each rank writes one queue to each peer, and one that all of them read.
+ * A message is a cell, which is one cache line, and takes one of three forms: its payload lies in
+ * the cell, beside the flag; or in the queue's ring; or in the sender's own buffer, as a loan.
+ */
+#ifndef RONDO_TRANSPORTS_SHM_LAYOUT_H
+#define RONDO_TRANSPORTS_SHM_LAYOUT_H
+
+#include "base/util.h"
+#include "transports/shm/shm.h"
+
+#include <stdalign.h>
+
+enum { CELLS = 64, CELL_PAYLOAD = 32 };
+
+/* Processors fetch lines in pairs, so what different ranks write is kept this far apart. */
+#define APART (2 * CACHE_LINE)
+
+struct loan {
+    const void *address;
+    uint64_t bytes;
+    struct memory memory;
+    uint32_t exported; /* where a device_export lies in the ring, for other processes */
+};
+
+#define CELL_IS_LOAN UINT32_MAX
+
+struct cell {
+    /* The message's number, from 1. Its release store publishes the cell and the payload. */
+    alignas(CACHE_LINE) _Atomic uint32_t sequence;
+    uint32_t bytes; /* or CELL_IS_LOAN */
+    struct signature signature;
+    union {
+        char payload[CELL_PAYLOAD];
+        uint32_t offset; /* in the ring */
+        struct loan loan;
+    };
+};
+_Static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
+
+struct queue {
+    struct cell cells[CELLS];
+    char ring[];
+};
+
+/* What one rank tells the others; only it writes here. */
+struct desk {
+    alignas(APART) atomic_bool reads_processes; /* process_vm_readv works from here */
+    atomic_bool reads_devices;
+
+    /* A borrower sets `borrowing` and then reads the lender's `withdrawn`; a lender that gives up
+     * does the reverse. All are sequentially consistent, so one of the two sees the other. */
+    atomic_bool withdrawn;
+    alignas(APART) atomic_int borrowing; /* the lender's index plus 1, or 0 */
+
+    /* The messages released from each queue, by inlet_index. A release store lets the writer,
+     * which acquires it, use their cells and bytes again. */
+    alignas(APART) _Atomic uint32_t released[];
+};
+
+/* The writer's side of a queue. Positions in the ring grow for ever, and wrap with their type. */
+struct outlet {
+    struct queue *queue;
+    uint32_t sent, released; /* the second as last seen */
+    uint32_t last_loan;      /* the number of the last message that was one */
+    uint32_t head;           /* where the next payload may start */
+    uint32_t starts[CELLS];  /* where each message that is not released starts */
+    uint32_t reserved;       /* where the payload between reserve and commit starts */
+    bool lending;
+};
+
+struct inlet {
+    struct queue *queue;
+    _Atomic uint32_t *released;
+    uint32_t next; /* the messages released so far */
+    bool fetched;  /* the oldest is a loan, and has been copied to the link's buffer */
+    char *buffer;
+    size_t buffer_bytes;
+};
+
+struct shm_link {
+    struct link link;
+    struct fault *fault;
+    int count, self; /* members are known by their index */
+    int first_rank;
+    int *index_of; /* by rank, from first_rank */
+    struct shm_member *members;
+    bool one_process;
+    atomic_bool lends; /* any thread may change it; it orders nothing */
+    int device;
+    int lending; /* the outlets that are */
+    char *segment;
+    size_t desk_bytes;
+    uint32_t ring_bytes;    /* a power of two */
+    struct outlet *outlets; /* to each member; the one at `self` is the shared queue */
+    struct inlet *inlets;
+};
+
+static inline int inlet_index(int writer, bool shared)
+{
+    return 2 * writer + shared;
+}
+
+static inline struct desk *desk_of(const struct shm_link *link, int member)
+{
+    return (struct desk *)(link->segment + (size_t)member * link->desk_bytes);
+}
+
+/* Whether `member` reads the queue of the outlet at `outlet`. */
+static inline bool reads_outlet(const struct shm_link *link, int outlet, int member)
+{
+    return outlet == link->self ? member != link->self : member == outlet;
+}
+
+/* loan.c: the direct-copy tier. */
+bool loans_can_read_processes(const struct shm_link *link);
+size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes);
+bool loan_needs_export(const struct shm_link *link, int outlet, struct memory memory);
+rondo_status loan_export(const struct loan *loan, void *exported);
+bool loan_read(struct shm_link *link, int lender, const struct loan *loan, const void *exported,
+               void *to, struct memory memory);
+void loans_withdraw(struct shm_link *link);
+
+#endif

@@ -1,0 +1,178 @@
+/* Direct copy: a rank reads a buffer that its peer has lent, and never writes it. */
+#include "transports/shm/layout.h"
+
+#include "base/backoff.h"
+#include "base/copy.h"
+#include "device/device.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+
+/* A loan saves a copy, and costs the lender a wait for the answer. Between processes it also costs
+ * a system call that pins each page, and writes through the cache, so slots win again for large
+ * buffers and wherever one copy into them serves several readers. Mapping a GPU buffer is dearer
+ * still. */
+#define THREAD_LOAN_FROM (8 * KIB)
+#define PROCESS_LOAN_FROM (16 * KIB)
+#define PROCESS_LOAN_BELOW (2 * MIB)
+#define DEVICE_LOAN_FROM (2 * MIB)
+#define LARGEST_LOAN (256 * MIB)
+#define STREAM_FROM (2 * MIB)
+
+static const uint64_t witness = 0x6f646e6f72; /* any value that stray memory is unlikely to hold */
+
+const void *shm_witness(void)
+{
+    return &witness;
+}
+
+static bool read_process(int pid, void *to, const void *from, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        struct iovec here = {(char *)to + done, bytes - done};
+        struct iovec there = {(char *)from + done, bytes - done};
+        ssize_t got = process_vm_readv(pid, &here, 1, &there, 1, 0);
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+/* Containers and Yama often forbid it. */
+bool loans_can_read_processes(const struct shm_link *link)
+{
+    for (int i = 0; i < link->count; i++) {
+        const struct shm_member *member = &link->members[i];
+        uint64_t seen = 0;
+        if (!member->same_process &&
+            !(member->pid && read_process(member->pid, &seen, member->witness, sizeof seen) &&
+              seen == witness))
+            return false;
+    }
+    return true;
+}
+
+static bool stays_in_process(const struct shm_link *link, int outlet)
+{
+    return outlet == link->self ? link->one_process : link->members[outlet].same_process;
+}
+
+static bool readers_can_read(const struct shm_link *link, int outlet, bool on_device)
+{
+    for (int member = 0; member < link->count; member++) {
+        const struct desk *desk = desk_of(link, member);
+        if (reads_outlet(link, outlet, member) &&
+            !(on_device ? desk->reads_devices : desk->reads_processes))
+            return false;
+    }
+    return true;
+}
+
+static bool worth_lending(const struct shm_link *link, int outlet, struct memory memory,
+                          size_t bytes)
+{
+    if (stays_in_process(link, outlet))
+        return memory_on_device(memory) || bytes >= THREAD_LOAN_FROM;
+    if (memory_on_device(memory))
+        return memory.exportable && bytes >= DEVICE_LOAN_FROM &&
+               readers_can_read(link, outlet, true);
+    bool one_reader = outlet != link->self || link->count == 2;
+    return one_reader && bytes >= PROCESS_LOAN_FROM && bytes < PROCESS_LOAN_BELOW &&
+           readers_can_read(link, outlet, false);
+}
+
+size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes)
+{
+    return link->lends && worth_lending(link, outlet, memory, bytes) ? min_size(bytes, LARGEST_LOAN)
+                                                                     : 0;
+}
+
+bool loan_needs_export(const struct shm_link *link, int outlet, struct memory memory)
+{
+    return memory_on_device(memory) && !stays_in_process(link, outlet);
+}
+
+rondo_status loan_export(const struct loan *loan, void *exported)
+{
+    rondo_status status = memory_enter(loan->memory.device);
+    if (status)
+        return status;
+    status = device_table()->export_buffer(loan->address, exported);
+    memory_leave();
+    return status;
+}
+
+static rondo_status read_thread(const struct loan *loan, void *to, struct memory memory)
+{
+    if (loan->bytes < STREAM_FROM || memory_on_device(memory) || memory_on_device(loan->memory))
+        return memory_copy(to, memory, loan->address, loan->memory, loan->bytes);
+    copy_streaming(to, loan->address, loan->bytes);
+    return RONDO_OK;
+}
+
+static rondo_status read_device(int device, const struct loan *loan, const void *exported, void *to)
+{
+    rondo_status status = memory_enter(device);
+    if (status)
+        return status;
+    status = device_table()->read_export(to, exported, loan->bytes);
+    memory_leave();
+    return status;
+}
+
+static rondo_status read_host(int pid, const struct loan *loan, void *to, struct memory memory)
+{
+    void *landing = memory_on_device(memory) ? malloc(loan->bytes) : to;
+    if (!landing)
+        return FAIL_NO_MEMORY("a message on its way to the GPU");
+    rondo_status status = RONDO_OK;
+    if (!read_process(pid, landing, loan->address, loan->bytes))
+        status = error_from_errno(RONDO_ERROR_TRANSPORT, "process_vm_readv failed");
+    if (landing == to)
+        return status;
+    if (!status)
+        status = memory_copy(to, memory, landing, (struct memory){0}, loan->bytes);
+    free(landing);
+    return status;
+}
+
+static rondo_status read_any(const struct shm_link *link, int lender, const struct loan *loan,
+                             const void *exported, void *to, struct memory memory)
+{
+    if (link->members[lender].same_process)
+        return read_thread(loan, to, memory);
+    if (memory_on_device(loan->memory))
+        return read_device(link->device, loan, exported, to);
+    return read_host(link->members[lender].pid, loan, to, memory);
+}
+
+bool loan_read(struct shm_link *link, int lender, const struct loan *loan, const void *exported,
+               void *to, struct memory memory)
+{
+    struct desk *mine = desk_of(link, link->self), *theirs = desk_of(link, lender);
+    mine->borrowing = lender + 1;
+    rondo_status status =
+        theirs->withdrawn ? RONDO_OK : read_any(link, lender, loan, exported, to, memory);
+    /* A lender in another process does not wait for this read, so its buffer may have changed. */
+    mine->borrowing = 0;
+    if (theirs->withdrawn)
+        return false; /* its fault is on the way here */
+    if (status)
+        link->fault->suspect(link->fault, link->members[lender].rank);
+    return status == RONDO_OK;
+}
+
+/* A thread that read freed memory would crash, so those are waited for. Another process gets an
+ * error or stale bytes, and may be stopped for good, so it is not. */
+void loans_withdraw(struct shm_link *link)
+{
+    desk_of(link, link->self)->withdrawn = true;
+    for (int member = 0; member < link->count; member++) {
+        struct backoff backoff = {0};
+        while (link->members[member].same_process &&
+               desk_of(link, member)->borrowing == link->self + 1)
+            backoff_pause(&backoff);
+    }
+}

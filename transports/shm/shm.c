@@ -1,0 +1,354 @@
+/* Moves messages through the queues of a segment. */
+#include "transports/shm/layout.h"
+
+#include "device/device.h"
+#include "transports/shm/segment.h"
+
+#include <stdlib.h>
+
+#define PAGE (4 * KIB)
+
+static struct shm_link *shm(struct link *link)
+{
+    return (struct shm_link *)link;
+}
+
+static int member_index(const struct shm_link *link, int rank)
+{
+    return link->index_of[rank - link->first_rank];
+}
+
+static int outlet_index(const struct shm_link *link, struct edge edge)
+{
+    return edge.shared ? link->self : member_index(link, edge.peer);
+}
+
+static struct inlet *inlet_of(const struct shm_link *link, struct edge edge)
+{
+    return &link->inlets[inlet_index(member_index(link, edge.peer), edge.shared)];
+}
+
+/* This reads lines that other ranks write, so it is left until the queue looks full. */
+static void see_releases(const struct shm_link *link, int index)
+{
+    struct outlet *outlet = &link->outlets[index];
+    bool shared = index == link->self;
+    uint32_t most_behind = 0;
+    for (int member = shared ? 0 : index; member < (shared ? link->count : index + 1); member++) {
+        if (member == link->self)
+            continue;
+        _Atomic uint32_t *count = &desk_of(link, member)->released[inlet_index(link->self, shared)];
+        uint32_t behind = outlet->sent - atomic_load_explicit(count, memory_order_acquire);
+        most_behind = behind > most_behind ? behind : most_behind;
+    }
+    outlet->released = outlet->sent - most_behind;
+}
+
+/* A payload never wraps. Small ones go back to the start early, and so keep to a few pages. */
+static uint32_t payload_start(const struct shm_link *link, const struct outlet *outlet,
+                              uint32_t bytes)
+{
+    uint32_t offset = outlet->head & (link->ring_bytes - 1);
+    size_t window = min_size(link->ring_bytes, max_size(64 * KIB, 16 * (size_t)bytes));
+    return offset + bytes <= window ? outlet->head : outlet->head - offset + link->ring_bytes;
+}
+
+static bool has_room(const struct shm_link *link, const struct outlet *outlet, uint32_t end)
+{
+    uint32_t unreleased = outlet->sent - outlet->released;
+    return unreleased == 0 || (unreleased < CELLS &&
+                               end - outlet->starts[outlet->released % CELLS] <= link->ring_bytes);
+}
+
+/* Makes room for a cell and `bytes` of the ring, which then start at outlet->reserved. */
+static bool make_room(const struct shm_link *link, int index, uint32_t bytes)
+{
+    struct outlet *outlet = &link->outlets[index];
+    outlet->reserved = bytes ? payload_start(link, outlet, bytes) : outlet->head;
+    if (has_room(link, outlet, outlet->reserved + bytes))
+        return true;
+    see_releases(link, index);
+    return has_room(link, outlet, outlet->reserved + bytes);
+}
+
+static struct cell *next_cell(const struct outlet *outlet)
+{
+    return &outlet->queue->cells[outlet->sent % CELLS];
+}
+
+static uint32_t reserved_offset(const struct shm_link *link, const struct outlet *outlet)
+{
+    return outlet->reserved & (link->ring_bytes - 1);
+}
+
+static void publish(struct outlet *outlet, const struct signature *signature, uint32_t bytes,
+                    uint32_t ring_bytes)
+{
+    struct cell *cell = next_cell(outlet);
+    cell->bytes = bytes;
+    cell->signature = *signature;
+    outlet->starts[outlet->sent % CELLS] = outlet->reserved;
+    outlet->head = outlet->reserved + ring_bytes;
+    atomic_store_explicit(&cell->sequence, ++outlet->sent, memory_order_release);
+}
+
+static uint32_t ring_bytes_for(size_t payload)
+{
+    return payload <= CELL_PAYLOAD ? 0 : (uint32_t)round_up(payload, APART);
+}
+
+static void *reserve(struct link *base, struct edge edge, size_t bytes)
+{
+    struct shm_link *link = shm(base);
+    int index = outlet_index(link, edge);
+    struct outlet *outlet = &link->outlets[index];
+    if (!make_room(link, index, ring_bytes_for(bytes)))
+        return NULL;
+    return bytes <= CELL_PAYLOAD ? next_cell(outlet)->payload
+                                 : outlet->queue->ring + reserved_offset(link, outlet);
+}
+
+static void commit(struct link *base, struct edge edge, const struct signature *signature,
+                   size_t bytes)
+{
+    struct shm_link *link = shm(base);
+    struct outlet *outlet = &link->outlets[outlet_index(link, edge)];
+    if (bytes > CELL_PAYLOAD)
+        next_cell(outlet)->offset = reserved_offset(link, outlet);
+    publish(outlet, signature, (uint32_t)bytes, ring_bytes_for(bytes));
+}
+
+static size_t would_borrow(struct link *base, struct edge edge, struct memory memory, size_t bytes)
+{
+    return loan_size(shm(base), outlet_index(shm(base), edge), memory, bytes);
+}
+
+static bool lend(struct link *base, struct edge edge, const struct signature *signature,
+                 const void *data, struct memory memory, size_t bytes)
+{
+    struct shm_link *link = shm(base);
+    int index = outlet_index(link, edge);
+    struct outlet *outlet = &link->outlets[index];
+    uint32_t export_bytes =
+        loan_needs_export(link, index, memory) ? ring_bytes_for(sizeof(struct device_export)) : 0;
+    if (!make_room(link, index, export_bytes))
+        return false;
+    struct loan loan = {data, bytes, memory, reserved_offset(link, outlet)};
+    rondo_status status =
+        export_bytes ? loan_export(&loan, outlet->queue->ring + loan.exported) : RONDO_OK;
+    if (status) {
+        link->fault->raise(link->fault, status);
+        return false;
+    }
+    next_cell(outlet)->loan = loan;
+    publish(outlet, signature, CELL_IS_LOAN, export_bytes);
+    outlet->last_loan = outlet->sent;
+    link->lending += !outlet->lending;
+    outlet->lending = true;
+    return true;
+}
+
+static bool settled(struct link *base)
+{
+    struct shm_link *link = shm(base);
+    for (int index = 0; link->lending && index < link->count; index++) {
+        struct outlet *outlet = &link->outlets[index];
+        if (!outlet->lending)
+            continue;
+        see_releases(link, index);
+        if ((int32_t)(outlet->released - outlet->last_loan) < 0)
+            return false;
+        outlet->lending = false;
+        link->lending--;
+    }
+    return true;
+}
+
+static const struct cell *oldest_cell(const struct inlet *inlet)
+{
+    return &inlet->queue->cells[inlet->next % CELLS];
+}
+
+static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
+{
+    const struct inlet *inlet = inlet_of(shm(base), edge);
+    const struct cell *cell = oldest_cell(inlet);
+    if (atomic_load_explicit(&cell->sequence, memory_order_acquire) != inlet->next + 1)
+        return false;
+    arrival->signature = cell->signature;
+    if (cell->bytes == CELL_IS_LOAN) {
+        arrival->bytes = cell->loan.bytes;
+        arrival->data = inlet->fetched ? inlet->buffer : NULL;
+    } else {
+        arrival->bytes = cell->bytes;
+        arrival->data =
+            cell->bytes <= CELL_PAYLOAD ? cell->payload : inlet->queue->ring + cell->offset;
+    }
+    return true;
+}
+
+static bool grow_buffer(struct shm_link *link, struct inlet *inlet, size_t bytes)
+{
+    if (inlet->buffer_bytes >= bytes)
+        return true;
+    free(inlet->buffer);
+    inlet->buffer = malloc(bytes);
+    inlet->buffer_bytes = inlet->buffer ? bytes : 0;
+    if (!inlet->buffer)
+        link->fault->raise(link->fault, FAIL_NO_MEMORY("a message"));
+    return inlet->buffer != NULL;
+}
+
+static bool fetch(struct link *base, struct edge edge, void *to, struct memory memory)
+{
+    struct shm_link *link = shm(base);
+    struct inlet *inlet = inlet_of(link, edge);
+    const struct loan *loan = &oldest_cell(inlet)->loan;
+    if (!to && !grow_buffer(link, inlet, loan->bytes))
+        return false;
+    bool done =
+        loan_read(link, member_index(link, edge.peer), loan, inlet->queue->ring + loan->exported,
+                  to ? to : inlet->buffer, to ? memory : (struct memory){0});
+    inlet->fetched = done && !to;
+    return done;
+}
+
+static void release(struct link *base, struct edge edge)
+{
+    struct inlet *inlet = inlet_of(shm(base), edge);
+    inlet->fetched = false;
+    atomic_store_explicit(inlet->released, ++inlet->next, memory_order_release);
+}
+
+static void withdraw(struct link *base)
+{
+    loans_withdraw(shm(base));
+}
+
+static void close_link(struct link *base)
+{
+    struct shm_link *link = shm(base);
+    if (link->segment)
+        segment_unmap(link->segment);
+    for (int i = 0; link->inlets && i < 2 * link->count; i++)
+        free(link->inlets[i].buffer);
+    free(link->inlets);
+    free(link->outlets);
+    free(link->members);
+    free(link->index_of);
+    free(link);
+}
+
+static const struct link_operations operations = {
+    .name = "shm",
+    .reserve = reserve,
+    .commit = commit,
+    .would_borrow = would_borrow,
+    .lend = lend,
+    .settled = settled,
+    .peek = peek,
+    .fetch = fetch,
+    .release = release,
+    .withdraw = withdraw,
+    .close = close_link,
+};
+
+/* Rings shrink as the members grow, so that a rank that writes to all of them stays near 8 MiB. */
+static size_t ring_size(int members)
+{
+    size_t bytes = 512 * KIB;
+    while (bytes > 32 * KIB && bytes * (size_t)members > 8 * MIB)
+        bytes /= 2;
+    return bytes;
+}
+
+static size_t desk_size(int members)
+{
+    return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
+}
+
+/* The desks come first, and then a queue for each writer and reader. */
+static size_t queue_offset(int members, int writer, int reader)
+{
+    size_t queue = (size_t)writer * (size_t)members + (size_t)reader;
+    return round_up((size_t)members * desk_size(members), PAGE) +
+           queue * (sizeof(struct queue) + ring_size(members));
+}
+
+size_t shm_segment_bytes(int members)
+{
+    return queue_offset(members, members, 0);
+}
+
+static struct queue *queue_of(const struct shm_link *link, int writer, int reader)
+{
+    return (struct queue *)(link->segment + queue_offset(link->count, writer, reader));
+}
+
+static void connect_queues(struct shm_link *link)
+{
+    struct desk *desk = desk_of(link, link->self);
+    for (int member = 0; member < link->count; member++) {
+        link->outlets[member].queue = queue_of(link, link->self, member);
+        for (int shared = 0; shared < 2; shared++) {
+            struct inlet *inlet = &link->inlets[inlet_index(member, shared)];
+            inlet->queue = queue_of(link, member, shared ? member : link->self);
+            inlet->released = &desk->released[inlet_index(member, shared)];
+        }
+    }
+    desk->reads_processes = loans_can_read_processes(link);
+}
+
+static void take_members(struct shm_link *link, const struct shm_member *members, int rank)
+{
+    link->one_process = true;
+    for (int i = 0; i < link->count; i++) {
+        link->members[i] = members[i];
+        link->index_of[members[i].rank - link->first_rank] = i;
+        link->one_process &= members[i].same_process;
+    }
+    link->self = member_index(link, rank);
+}
+
+rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
+                           struct fault *fault, struct link **opened)
+{
+    struct shm_link *link = malloc(sizeof *link);
+    if (!link)
+        return FAIL_NO_MEMORY("a shared-memory link");
+    *link = (struct shm_link){
+        .link = {&operations, ring_size(count) / 4},
+        .fault = fault,
+        .count = count,
+        .first_rank = members[0].rank,
+        .index_of = calloc((size_t)(members[count - 1].rank - members[0].rank) + 1, sizeof(int)),
+        .members = calloc((size_t)count, sizeof *members),
+        .lends = true,
+        .desk_bytes = desk_size(count),
+        .ring_bytes = (uint32_t)ring_size(count),
+        .outlets = calloc((size_t)count, sizeof(struct outlet)),
+        .inlets = calloc(2 * (size_t)count, sizeof(struct inlet)),
+    };
+    rondo_status status = link->index_of && link->members && link->outlets && link->inlets
+                              ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
+                              : FAIL_NO_MEMORY("a shared-memory link");
+    if (status) {
+        close_link(&link->link);
+        return status;
+    }
+    take_members(link, members, rank);
+    connect_queues(link);
+    *opened = &link->link;
+    return RONDO_OK;
+}
+
+void shm_link_allow_loans(struct link *link, bool allowed)
+{
+    shm(link)->lends = allowed;
+}
+
+void shm_link_use_device(struct link *link, int device)
+{
+    shm(link)->device = device;
+    desk_of(shm(link), shm(link)->self)->reads_devices = true;
+}

@@ -1,0 +1,29 @@
+/* The shared-memory transport, between the ranks of a node. */
+#ifndef RONDO_TRANSPORTS_SHM_SHM_H
+#define RONDO_TRANSPORTS_SHM_SHM_H
+
+#include "transports/link.h"
+
+struct shm_member {
+    int rank;
+    bool same_process;
+    int pid;             /* 0 where this process cannot name it */
+    const void *witness; /* its shm_witness() */
+};
+
+/* An address by which peers try whether they may read this process's memory. */
+const void *shm_witness(void);
+
+size_t shm_segment_bytes(int members);
+
+/* The members come by rank, and include this one. All open their link before any sends. */
+rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
+                           struct fault *fault, struct link **link);
+
+/* Whether this rank lends its buffers. It does at first. */
+void shm_link_allow_loans(struct link *link, bool allowed);
+
+/* Says that this rank's GPU reaches those of all members, which may then lend it GPU buffers. */
+void shm_link_use_device(struct link *link, int device);
+
+#endif
