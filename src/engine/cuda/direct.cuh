@@ -1,0 +1,89 @@
+/* The direct-copy kernel, for ranks of one process: meet, write into each other's buffers, meet.
+ *
+ * No rank may write to a buffer whose call has failed. So a rank that gives up says so and then
+ * looks at who has arrived, while a block that has seen all arrive looks at whether anyone has
+ * given up, each with a fence between. Either the block sees that and copies nothing, or the rank
+ * sees that all kernels are running and stays until they are done.
+ */
+#pragma once
+
+#include "engine/cuda/move.cuh"
+
+__device__ inline control *control_of(const program &call, int rank)
+{
+    return reinterpret_cast<control *>(call.arenas[rank]);
+}
+
+/* For the thread that stands for `peer`. The host has compared the signatures, but graphs from
+ * different captures can still meet here, and their calls' numbers tell them apart. */
+__device__ inline bool meet_peer(const program &call, int peer, uint32_t epoch)
+{
+    if (blockIdx.x == 0)
+        announce(control_of(call, peer)->arrived[call.rank],
+                 uint64_t(epoch) << 32 | call.signature.call);
+    uint64_t seen;
+    if (!await(call, [&] { return (seen = observe(call.control->arrived[peer])) >> 32 == epoch; }))
+        return false;
+    signature theirs = call.signature;
+    theirs.call = uint32_t(seen);
+    return check_signature(call, peer, words_of(theirs));
+}
+
+/* Whether the block may copy. */
+__device__ inline bool meet(const program &call, uint32_t epoch)
+{
+    const int peer = threadIdx.x;
+    bool met = peer >= call.size || meet_peer(call, peer, epoch);
+    if (!__syncthreads_and(met)) {
+        if (peer < call.size) {
+            announce(control_of(call, peer)->given_up, 1);
+            __threadfence_system();
+        }
+        return false;
+    }
+    if (peer == 0) {
+        __threadfence_system();
+        /* The stream must not go on before this rank's own status says that it has failed. */
+        if (observe(call.control->given_up))
+            met = await(call, [] { return false; });
+    }
+    return __syncthreads_and(met);
+}
+
+/* For the block that ends last. */
+__device__ inline void part(const program &call, uint32_t epoch)
+{
+    const int peer = threadIdx.x;
+    if (peer < call.size)
+        announce(control_of(call, peer)->done[call.rank], epoch);
+    auto running = [&] {
+        return int32_t((observe(call.control->arrived[peer]) >> 32) - epoch) >= 0;
+    };
+    if (!__syncthreads_and(peer >= call.size || running()))
+        return;
+    if (peer < call.size) {
+        while (int32_t(observe(call.control->done[peer]) - epoch) < 0)
+            ;
+        __threadfence_system();
+        /* A peer that gave up has not written its part. */
+        if (observe(call.control->given_up))
+            await(call, [] { return false; });
+    }
+}
+
+__device__ __forceinline__ void run_direct(const program &call)
+{
+    const uint32_t epoch = observe(call.control->epoch) + 1;
+    const bool sound = !__syncthreads_or(threadIdx.x == 0 && observe(call.control->failed));
+    if (sound && meet(call, epoch))
+        run_phase_on_grid(call, *array_at<phase>(call, call.phases));
+    if (!ends_last(call))
+        return;
+    part(call, epoch);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        announce(call.control->epoch, epoch);
+        if (call.ticket)
+            announce(call.watch->finished, call.ticket);
+    }
+}

@@ -1,0 +1,119 @@
+/* The loads, stores and waits through which kernels on different GPUs, and the host, talk. */
+#pragma once
+
+#include "engine/cuda/program.h"
+
+/* Volatile accesses are relaxed atomics of system scope. Order comes from __threadfence_system,
+ * which __syncthreads extends to the whole block. */
+template <typename T> __device__ T observe(const T &word)
+{
+    return *static_cast<const volatile T *>(&word);
+}
+
+template <typename T, typename V> __device__ void announce(T &word, V value)
+{
+    *static_cast<volatile T *>(&word) = value;
+}
+
+__device__ inline void store_line(line *to, uint64_t payload, uint32_t flag)
+{
+    asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %2};" ::"l"(to),
+                 "r"(uint32_t(payload)), "r"(flag), "r"(uint32_t(payload >> 32))
+                 : "memory");
+}
+
+/* Whether the line has arrived. */
+__device__ inline bool load_line(const line *from, uint32_t flag, uint64_t &payload)
+{
+    line seen;
+    asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(seen.low), "=r"(seen.low_flag), "=r"(seen.high), "=r"(seen.high_flag)
+                 : "l"(from)
+                 : "memory");
+    payload = seen.low | uint64_t(seen.high) << 32;
+    return seen.low_flag == flag && seen.high_flag == flag;
+}
+
+__device__ inline uint64_t nanoseconds()
+{
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+__device__ inline const uint64_t *words_of(const signature &call)
+{
+    return reinterpret_cast<const uint64_t *>(&call);
+}
+
+__device__ inline void announce_signature(signature &to, const uint64_t *words)
+{
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        announce(reinterpret_cast<uint64_t *>(&to)[i], words[i]);
+}
+
+/* Whether a peer's signature is this call's. If not, the rank fails and tells its monitor. */
+__device__ inline bool check_signature(const program &call, int peer, const uint64_t *theirs)
+{
+    bool same = true;
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        same &= theirs[i] == words_of(call.signature)[i];
+    if (!same && !atomicExch(&call.control->failed, 1)) {
+        announce(call.watch->peer, peer);
+        announce_signature(call.watch->mine, words_of(call.signature));
+        announce_signature(call.watch->theirs, theirs);
+        __threadfence_system();
+        announce(call.watch->mismatched, 1);
+    }
+    return same;
+}
+
+/* A kernel has no clock of its own to give up by. It tells the monitor how long it has waited, and
+ * the monitor, which can ask the other ranks why, tells it to stop. */
+__device__ __noinline__ bool may_wait_on(const program &call, uint64_t waited)
+{
+    if (observe(call.watch->stop))
+        announce(call.control->failed, 1);
+    if (observe(call.control->failed))
+        return false;
+    /* Of the threads that wait together, one speaks. */
+    if (waited > 1000000 && threadIdx.x % 32 == __ffs(__activemask()) - 1u) {
+        announce_signature(call.watch->call, words_of(call.signature));
+        announce(call.watch->waited, waited);
+    }
+    return true;
+}
+
+/* Spins until `ready` gives true, or gives false once the rank has failed. */
+template <typename Ready> __device__ bool await(const program &call, Ready ready)
+{
+    uint64_t since = 0;
+    for (unsigned polls = 1; !ready(); polls++) {
+        if (polls % 2048)
+            continue;
+        since = since ? since : nanoseconds();
+        if (!may_wait_on(call, nanoseconds() - since))
+            return false;
+    }
+    return true;
+}
+
+/* Every thread calls it as its block ends. It is true in the block that ends last, which then sees
+ * all that the others wrote. */
+__device__ inline bool ends_last(const program &call)
+{
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence_system();
+        last = gridDim.x == 1 || atomicInc(&call.control->departed, gridDim.x - 1) == gridDim.x - 1;
+        if (last && gridDim.x > 1)
+            __threadfence_system();
+    }
+    return __syncthreads_or(last);
+}
+
+template <typename T> __device__ const T *array_at(const program &call, uint16_t offset)
+{
+    return reinterpret_cast<const T *>(reinterpret_cast<const char *>(&call) + offset);
+}

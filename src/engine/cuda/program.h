@@ -1,0 +1,155 @@
+/* What the host and the kernels share: the programs that kernels run, and the memory they use.
+ *
+ * A program is a plan with its addresses filled in. It travels in the kernel's argument, so a
+ * launch needs no copy before it, and a captured graph holds all that it needs.
+ */
+#ifndef RONDO_ENGINE_CUDA_PROGRAM_H
+#define RONDO_ENGINE_CUDA_PROGRAM_H
+
+#include "base/call.h"
+
+enum {
+    KERNEL_THREADS = 512,
+    SPIN_RANKS = 16,   /* the most that spinning kernels serve */
+    LANES = 64,        /* a lane is a thread block, with slots and counters of its own */
+    SLOTS = 2,         /* on each edge */
+    FLAGGED_LANES = 8, /* those that can put the payload beside the flag */
+    FLAGGED_BYTES = 8192
+};
+
+/* A launch takes longer the larger its argument is, so each kernel comes in these sizes. */
+#define FOR_EACH_ARGUMENT_SIZE(X, kernel) X(kernel, 1024) X(kernel, 4096) X(kernel, 32000)
+enum { ARGUMENT_SIZES = 3, LARGEST_ARGUMENT = 32000 };
+
+/* An operand is an address, or has one of the other kinds in its top byte. */
+enum operand_kind {
+    OPERAND_ADDRESS,
+    OPERAND_SCRATCH, /* a block of the lane's scratch */
+    OPERAND_MESSAGE  /* a message of the phase, by its index there */
+};
+enum { OPERAND_KIND_SHIFT = 56 };
+
+/* One block of a step. */
+struct move {
+    uint64_t bytes;
+    uint16_t first_operand;
+    uint16_t sources, destinations;
+    uint16_t part; /* its place in the step's messages */
+};
+
+/* A word that a stream waits for. It reads all 64 bits, so that `released`, which the monitor sets
+ * for good when the communicator fails, lets every later wait through. */
+struct bell {
+    uint32_t rung;
+    uint32_t released;
+};
+
+/* What leads a doorbell slot. */
+struct slot_header {
+    struct signature signature;
+    uint64_t bytes;
+};
+enum { SLOT_HEADER_BYTES = 256 };
+
+struct message {
+    union {
+        struct {
+            uint32_t slices; /* it is sent in these, and not in later ones */
+            bool shared;
+        } spin;
+        struct {
+            struct slot_header *header;
+            struct bell *awaited, *answer;
+            uint64_t bytes;
+        } doorbell;
+    };
+    int32_t peer;
+};
+
+/* Half a round: its steps that receive nothing, or those that do. */
+struct phase {
+    uint16_t first_message, messages;
+    uint16_t first_move, moves;
+    bool receives;
+};
+
+/* Host memory through which kernels and the monitor speak, with no CUDA call. */
+struct watch {
+    uint32_t stop; /* the communicator has failed */
+    uint32_t pad[31];
+    uint64_t finished; /* the ticket of the last call that has ended */
+
+    uint32_t mismatched; /* set after the three below */
+    int32_t peer;
+    struct signature mine, theirs;
+
+    /* The call that the stream is in. A spinning kernel writes it, and raises `waited`, for as long
+     * as it is stuck. With doorbells it stands from a call's first wait to its end, and each kernel
+     * changes `beat`. */
+    struct signature call;
+    uint64_t waited; /* nanoseconds */
+    uint64_t beat;
+};
+
+/* 8 bytes are stored at once, so a payload word is there when the flag beside it is. */
+struct line {
+    uint32_t low, low_flag, high, high_flag;
+};
+
+/* What one peer writes to a lane. */
+struct mailbox {
+    struct line headers[SLOTS][4]; /* signatures, which also announce a slot's payload */
+    uint32_t released;             /* how many of the lane's messages that peer has taken */
+    uint32_t pad[31];
+};
+
+struct lane_counters {
+    uint32_t sent[SPIN_RANKS], received[SPIN_RANKS];
+    uint32_t shared[SPIN_RANKS]; /* the messages that each rank has written once for all */
+};
+
+/* The start of a rank's arena. Its counters are here, and not in the program, so that a graph
+ * replays correctly. */
+struct control {
+    uint32_t failed;   /* a kernel of this rank has given up, and so does each later one */
+    uint32_t departed; /* the running kernel's blocks that have ended */
+    uint32_t pad[30];
+
+    /* For direct copies. Each peer writes its own entry of the arrays. */
+    uint32_t epoch;
+    uint32_t given_up;
+    uint64_t arrived[SPIN_RANKS]; /* the epoch, and in the low half the call's number */
+    uint32_t done[SPIN_RANKS];
+    uint32_t pad_to_line[14];
+
+    struct lane_counters counters[LANES];
+    struct mailbox mailboxes[LANES][SPIN_RANKS];
+};
+
+/* Where the rest of a spinning rank's arena lies. A slot and a scratch area are one lane's. */
+struct arena_map {
+    uint32_t flagged;             /* [peer][FLAGGED_LANES][SLOTS][2 * FLAGGED_BYTES] */
+    uint32_t shared, shared_slot; /* [lane][SLOTS], which this rank writes and its peers read */
+    uint32_t edges, edge_slot;    /* [peer, without this rank][lane][SLOTS], which peers write */
+    uint32_t scratch, scratch_bytes;
+    uint32_t lanes;
+};
+
+struct program {
+    struct signature signature;
+    struct watch *watch;
+    struct control *control;
+    uint64_t ticket; /* for watch.finished, or 0 */
+    uint16_t rank, size;
+
+    /* Where the arrays start, in bytes from the program's start. */
+    uint16_t phases, messages, moves, operands;
+    uint16_t phase_count;
+    bool flagged; /* the payload goes beside the flags */
+
+    uint32_t slice_bytes, slices;
+    struct arena_map map;
+    char *arenas[SPIN_RANKS];
+};
+
+#endif

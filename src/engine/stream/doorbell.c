@@ -1,0 +1,322 @@
+/* Runs a plan as one launch for each phase, with the stream waiting for doorbells in between.
+ *
+ * This serves ranks that are processes on one GPU, where a kernel that spun would keep the GPU from
+ * the very rank that it waits for, and ranks that the proxy joins. An edge has SLOTS slots, each
+ * with a bell at either end, and both ends take them in turn as they queue their calls.
+ */
+#include "engine/stream/internal.h"
+
+#include "engine/stream/proxy.h"
+
+#include <stdlib.h>
+
+/* Every message may cost a switch between processes, so they are few and large. */
+#define UNPROXIED_SLOT (32 * MIB)
+#define UNPROXIED_EDGES (64 * MIB)
+#define PROXIED_EDGES (16 * MIB)
+#define SLICE_UNIT 16
+
+/* The bells that one rank waits for on its edges with one peer. */
+struct porch {
+    struct bell room[2][SLOTS], arrival[2][SLOTS]; /* by whether the edge is shared */
+};
+
+size_t stream_bell_bytes(const struct stream_shape *shape)
+{
+    size_t ranks = (size_t)shape->islanders;
+    return shape->spins || ranks == 1 ? 0 : ranks * ranks * sizeof(struct porch);
+}
+
+static struct porch *porch_at(char *bells, const struct island *island, int waiter, int peer)
+{
+    return (struct porch *)bells + (size_t)waiter * (size_t)island->count + (size_t)peer;
+}
+
+static size_t slot_stride(size_t slot_bytes)
+{
+    return SLOT_HEADER_BYTES + slot_bytes;
+}
+
+static size_t edge_slot_bytes(bool proxied, int islanders)
+{
+    size_t slots = max_size((size_t)islanders - 1, 1) * SLOTS;
+    size_t share = (proxied ? PROXIED_EDGES : UNPROXIED_EDGES) / slots;
+    return round_down(min_size(share, proxied ? PROXY_SLOT_BYTES : UNPROXIED_SLOT),
+                      SLOT_HEADER_BYTES);
+}
+
+size_t doorbell_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed)
+{
+    size_t peers = (size_t)shape->islanders - 1;
+    map->lanes = (uint32_t)shape->lanes;
+    map->shared_slot = shape->proxied ? PROXY_SLOT_BYTES : UNPROXIED_SLOT;
+    map->edge_slot = (uint32_t)edge_slot_bytes(shape->proxied, shape->islanders);
+    map->scratch_bytes = shape->proxied ? 4 * PROXY_SLOT_BYTES : UNPROXIED_SLOT;
+
+    map->shared = (uint32_t)round_up(sizeof(struct control), SLOT_HEADER_BYTES);
+    map->edges = map->shared + (uint32_t)(peers ? SLOTS * slot_stride(map->shared_slot) : 0);
+    map->scratch = map->edges + (uint32_t)(peers * SLOTS * slot_stride(map->edge_slot));
+    *zeroed = map->shared;
+    return map->scratch + map->scratch_bytes;
+}
+
+rondo_status doorbell_start(struct stream_engine *engine)
+{
+    const struct island *island = engine->island;
+    engine->turns = calloc((size_t)island->count, 4);
+    if (!engine->turns)
+        return FAIL_NO_MEMORY("a GPU's edges");
+    for (int peer = 0; island->bells.host && peer < island->count; peer++) {
+        struct porch *porch = porch_at(island->bells.host, island, island->self, peer);
+        for (int slot = 0; slot < SLOTS; slot++)
+            porch->room[false][slot].rung = porch->room[true][slot].rung = 1;
+    }
+    return RONDO_OK;
+}
+
+void doorbell_release(struct stream_engine *engine)
+{
+    const struct island *island = engine->island;
+    for (int peer = 0; island->bells.host && peer < island->count; peer++) {
+        struct bell *bells =
+            (struct bell *)porch_at(island->bells.host, island, island->self, peer);
+        for (size_t i = 0; i < sizeof(struct porch) / sizeof *bells; i++)
+            __atomic_store_n(&bells[i].released, 1, __ATOMIC_SEQ_CST);
+    }
+    if (engine->relay)
+        relay_release(engine->relay);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+/* A rank's index in this one's island, or -1. */
+static int islander(const struct stream_engine *engine, int rank)
+{
+    const int *island = engine->shape.island;
+    const int *found =
+        bsearch(&rank, island, (size_t)engine->shape.islanders, sizeof rank, compare_ranks);
+    return found ? (int)(found - island) : -1;
+}
+
+static int take_turn(struct stream_engine *engine, int peer, bool receives, bool shared)
+{
+    return engine->turns[4 * peer + 2 * receives + shared]++ % SLOTS;
+}
+
+static struct message island_message(const struct stream_engine *engine, int peer, bool receives,
+                                     bool shared, int turn)
+{
+    const struct island *island = engine->island;
+    const struct arena_map *map = &engine->map;
+    int from = receives ? peer : island->self, to = receives ? island->self : peer;
+    size_t edge = (size_t)(from - (from > to)) * SLOTS + (size_t)turn;
+    char *slot =
+        shared ? island->arenas[from] + map->shared + (size_t)turn * slot_stride(map->shared_slot)
+               : island->arenas[to] + map->edges + edge * slot_stride(map->edge_slot);
+    struct bell *room = &porch_at(island->bells.device, island, from, to)->room[shared][turn];
+    struct bell *arrival = &porch_at(island->bells.device, island, to, from)->arrival[shared][turn];
+    return (struct message){.doorbell = {(struct slot_header *)slot, receives ? arrival : room,
+                                         receives ? room : arrival, 0},
+                            .peer = engine->shape.island[peer]};
+}
+
+/* Adds the messages of one of a step's places: several where it sends to the whole island. */
+static void draft_messages(struct stream_engine *engine, struct place place, bool receives,
+                           size_t bytes)
+{
+    bool shared = place.kind == PLACE_ISLAND, to_all = shared && !receives;
+    int peer = to_all ? engine->island->self : islander(engine, place.index);
+    if (peer < 0) {
+        struct message message = relay_next_message(engine->relay, place.index, receives);
+        message.doorbell.bytes = bytes;
+        draft_message(&engine->draft, message);
+        return;
+    }
+    int turn = take_turn(engine, peer, receives, shared), count = engine->island->count;
+    for (int away = to_all; away < (to_all ? count : 1); away++)
+        draft_message(&engine->draft,
+                      island_message(engine, (peer + away) % count, receives, shared, turn));
+}
+
+static int messages_of(const struct stream_engine *engine, const struct step *step,
+                       const struct place *places, int i)
+{
+    if (place_is_local(places[i]))
+        return 0;
+    return places[i].kind == PLACE_ISLAND && i >= step->sources ? engine->island->count - 1 : 1;
+}
+
+static size_t length_of(const struct stream_call *call, const struct step *step, int part)
+{
+    return slice_of(step_block_bytes(&call->collective, step, part), call->slice_start,
+                    call->slice_bytes);
+}
+
+/* `offset` is the block's in each of the step's messages, of which `message` is the first. */
+static void draft_block(const struct stream_call *call, const struct step *step, int part,
+                        int message, size_t offset)
+{
+    struct stream_engine *engine = call->engine;
+    const struct collective *collective = &call->collective;
+    struct draft *draft = &engine->draft;
+    const struct place *places = step_sources(collective->plan, step);
+    char *scratch = engine->island->arenas[engine->island->self] + engine->map.scratch;
+    size_t bytes = length_of(call, step, part);
+    for (int i = 0; bytes && i < step->sources + step->destinations; i++) {
+        int block = place_is_local(places[i]) ? place_block(collective->plan, places[i], part) : 0;
+        if (places[i].kind == PLACE_SCRATCH)
+            draft_address(draft, scratch + (size_t)block * call->slice_bytes);
+        else if (place_is_local(places[i]))
+            draft_address(draft,
+                          collective_block(collective, places[i].kind, block) + call->slice_start);
+        else
+            draft_address(draft, (char *)draft->messages[message].doorbell.header +
+                                     SLOT_HEADER_BYTES + offset);
+        message += messages_of(engine, step, places, i);
+    }
+    if (bytes)
+        draft_move(draft, step->sources, bytes, 0);
+}
+
+/* Launches the draft, once its bells have rung. Where its last step goes on in the next launch,
+ * that step's messages, from `unfinished` on, are not answered yet, and stay in the draft. */
+static rondo_status flush(struct stream_call *call, int unfinished)
+{
+    struct stream_engine *engine = call->engine;
+    struct draft *draft = &engine->draft;
+    int count = draft->message_count;
+    bool receives = draft->phases[0].receives;
+    struct device_signal waits[COUNT_OF(draft->messages)];
+    struct bell *answers[COUNT_OF(draft->messages)];
+    size_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        waits[i] = (struct device_signal){true, draft->messages[i].doorbell.awaited, 1};
+        answers[i] = draft->messages[i].doorbell.answer;
+        if (i >= unfinished)
+            draft->messages[i].doorbell.answer = NULL;
+    }
+    for (int i = 0; i < draft->move_count; i++)
+        bytes += draft->moves[i].bytes;
+    rondo_status status = engine->table->signal(call->queue, waits, count);
+    if (!status && (count || bytes))
+        status =
+            engine_launch(engine, PROTOCOL_DOORBELL, call, engine_blocks_for(engine, bytes), 0);
+    draft_clear(draft);
+    draft_phase(draft, receives);
+    for (int i = unfinished; i < count; i++) {
+        draft->messages[i].doorbell.answer = answers[i];
+        draft_message(draft, draft->messages[i]);
+    }
+    return status;
+}
+
+static rondo_status draft_step(struct stream_call *call, const struct step *step)
+{
+    struct stream_engine *engine = call->engine;
+    struct draft *draft = &engine->draft;
+    const struct collective *collective = &call->collective;
+    const struct place *places = step_sources(collective->plan, step);
+    int operands = step->sources + step->destinations, messages = 0;
+    size_t bytes = 0;
+    for (int part = 0; part < step->width; part++)
+        bytes += round_up(length_of(call, step, part), SLICE_UNIT);
+    if (!bytes && call->slice_start > 0)
+        return RONDO_OK;
+    for (int i = 0; i < operands; i++)
+        messages += messages_of(engine, step, places, i);
+    rondo_status status =
+        draft_fits(draft, messages, 1, operands) ? RONDO_OK : flush(call, draft->message_count);
+    if (!status && !draft_fits(draft, messages, 1, operands))
+        status = FAIL(RONDO_ERROR_UNSUPPORTED,
+                      "the %s algorithm has a step with %d messages, too many for a stream",
+                      algorithm_names[collective->plan->key.algorithm], messages);
+    int first = draft->message_count;
+    for (int i = 0; i < operands && !status; i++)
+        if (!place_is_local(places[i]))
+            draft_messages(engine, places[i], step->receives, bytes);
+    size_t offset = 0;
+    for (int part = 0; part < step->width && !status; part++) {
+        if (!draft_fits(draft, 0, 1, operands)) {
+            status = flush(call, first);
+            first = 0;
+        }
+        draft_block(call, step, part, first, offset);
+        offset += round_up(length_of(call, step, part), SLICE_UNIT);
+    }
+    return status;
+}
+
+rondo_status doorbell_phase(struct stream_call *call, int round, bool receives)
+{
+    const struct plan *plan = call->collective.plan;
+    struct draft *draft = &call->engine->draft;
+    draft_clear(draft);
+    draft_phase(draft, receives);
+    rondo_status status = RONDO_OK;
+    while (!status && call->step < plan->step_count && plan->steps[call->step].round == round &&
+           plan->steps[call->step].receives == receives)
+        status = draft_step(call, &plan->steps[call->step++]);
+    return status ? status : flush(call, draft->message_count);
+}
+
+bool doorbell_next_slice(struct stream_call *call)
+{
+    if (call->collective.longest_block - call->slice_start <= call->slice_bytes)
+        return false;
+    call->slice_start += call->slice_bytes;
+    call->step = 0;
+    return true;
+}
+
+rondo_status doorbell_connect(struct stream_call *call, uint64_t ticket)
+{
+    struct stream_engine *engine = call->engine;
+    const struct plan *plan = call->collective.plan;
+    rondo_status status = RONDO_OK;
+    for (int s = 0; engine->relay && s < plan->step_count; s++) {
+        const struct step *step = &plan->steps[s];
+        const struct place *places = step_sources(plan, step);
+        for (int i = 0; i < step->sources + step->destinations && !status; i++)
+            if (places[i].kind == PLACE_PEER && islander(engine, places[i].index) < 0)
+                status = relay_connect(engine->relay, places[i].index, step->receives);
+    }
+    if (engine->relay)
+        relay_expect(engine->relay, ticket);
+    return status;
+}
+
+rondo_status doorbell_begin(struct stream_call *call)
+{
+    const struct stream_engine *engine = call->engine;
+    const struct plan *plan = call->collective.plan;
+    /* Every rank must cut the same slices, so the smallest slots anywhere decide. */
+    size_t slot = plan->uses_edges ? edge_slot_bytes(engine->shape.proxied,
+                                                     engine->planner.layout->largest_island)
+                                   : engine->map.shared_slot;
+    size_t most = min_size(slot / (size_t)plan->widest,
+                           engine->map.scratch_bytes / max_size((size_t)plan->scratch_blocks, 1));
+    call->slice_bytes = round_down(most, SLICE_UNIT);
+    if (!call->slice_bytes)
+        return FAIL(RONDO_ERROR_UNSUPPORTED,
+                    "the %s algorithm has a step with %d blocks, too many for a stream",
+                    algorithm_names[plan->key.algorithm], plan->widest);
+
+    uint64_t words[SIGNATURE_WORDS];
+    struct device_signal writes[SIGNATURE_WORDS];
+    memcpy(words, &call->collective.signature, sizeof words);
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        writes[i] =
+            (struct device_signal){false, (uint64_t *)&watch_on_device(engine)->call + i, words[i]};
+    return engine->table->signal(call->queue, writes, SIGNATURE_WORDS);
+}
+
+rondo_status doorbell_end(struct stream_call *call, uint64_t ticket)
+{
+    struct watch *watch = watch_on_device(call->engine);
+    const struct device_signal writes[] = {{false, &watch->call.call, 0},
+                                           {false, &watch->finished, ticket}};
+    return call->engine->table->signal(call->queue, writes, ticket ? 2 : 1);
+}

@@ -1,0 +1,241 @@
+/* A stream engine's life: its stream, kernels and arena. */
+#include "config.h"
+
+#include "engine/stream/internal.h"
+
+#include "base/backoff.h"
+#include "engine/host/host.h"
+#include "engine/stream/proxy.h"
+
+#include <stdlib.h>
+
+#ifdef HAVE_CUDA
+extern const char kernel_image[];
+#else
+static const char kernel_image[1]; /* there is no device to load it */
+#endif
+
+/* What one block copies in one go, with every thread's loads in flight. */
+#define BYTES_PER_BLOCK (32 * KIB)
+
+#define KERNEL_NAME(protocol, bytes) "rondo_" #protocol "_" #bytes,
+static const char *const kernel_names[PROTOCOLS][ARGUMENT_SIZES] = {
+    [PROTOCOL_SPIN] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, spin)},
+    [PROTOCOL_DIRECT] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, direct)},
+    [PROTOCOL_DOORBELL] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, doorbell)},
+};
+
+size_t engine_blocks_for(const struct stream_engine *engine, size_t bytes)
+{
+    return min_size(max_size(divide_up(bytes, BYTES_PER_BLOCK), 1), engine->map.lanes);
+}
+
+rondo_status engine_launch(struct stream_engine *engine, enum protocol protocol,
+                           const struct stream_call *call, size_t blocks, uint64_t ticket)
+{
+    struct draft *draft = &engine->draft;
+    draft->head.signature = call->collective.signature;
+    draft->head.ticket = ticket;
+    void *kernel = engine->kernels[protocol][draft_pack(draft)];
+    return engine->table->launch(kernel, (int)blocks, KERNEL_THREADS, draft->argument, call->queue);
+}
+
+rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later)
+{
+    if (earlier == later)
+        return RONDO_OK;
+    pthread_mutex_lock(&engine->event_lock);
+    rondo_status status = engine->table->order(earlier, engine->event, later);
+    pthread_mutex_unlock(&engine->event_lock);
+    return status;
+}
+
+static rondo_status enter_and_order(struct stream_engine *engine, void *earlier, void *later)
+{
+    rondo_status status = engine->table->enter(engine->device);
+    if (status)
+        return status;
+    status = engine_order(engine, earlier, later);
+    engine->table->leave();
+    return status;
+}
+
+rondo_status stream_engine_follow(struct stream_engine *engine, void *other)
+{
+    return enter_and_order(engine, other, engine->stream);
+}
+
+rondo_status stream_engine_lead(struct stream_engine *engine, void *other)
+{
+    return enter_and_order(engine, engine->stream, other);
+}
+
+/* Asking after the stream is also how a kernel's crash, which writes no ticket, comes to light. */
+static rondo_status wait_for_calls(struct stream_engine *engine)
+{
+    struct stream_state state;
+    rondo_status status = engine->table->stream_state(engine->stream, &state);
+    if (!status && state.capture)
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "the stream of comm is being captured, so the host cannot wait for it");
+    uint64_t ticket = engine->ticket;
+    struct backoff backoff = {.crowded = engine->crowded};
+    for (bool sleeping = false; !status;) {
+        bool finished = engine_finished(engine) >= ticket, idle = false;
+        if (finished || sleeping)
+            status = engine->table->stream_query(engine->stream, &idle);
+        if (finished && idle)
+            break;
+        if (!host_progress())
+            sleeping = backoff_pause(&backoff) > 0;
+    }
+    return status;
+}
+
+rondo_status stream_engine_sync(struct stream_engine *engine)
+{
+    rondo_status status = engine->table->enter(engine->device);
+    if (status)
+        return status;
+    status = wait_for_calls(engine);
+    engine->table->leave();
+    if (status == RONDO_ERROR_DEVICE)
+        engine->fault->raise(engine->fault, status);
+    return status;
+}
+
+bool stream_engine_idle(struct stream_engine *engine)
+{
+    return engine_finished(engine) >= engine->ticket &&
+           (!engine->relay || relay_drained(engine->relay));
+}
+
+struct planner *stream_engine_planner(struct stream_engine *engine)
+{
+    return &engine->planner;
+}
+
+void *stream_engine_stream(const struct stream_engine *engine)
+{
+    return engine->stream;
+}
+
+static rondo_status find_kernels(struct stream_engine *engine)
+{
+    rondo_status status = RONDO_OK;
+    for (int protocol = 0; protocol < PROTOCOLS; protocol++)
+        for (int size = 0; size < ARGUMENT_SIZES && !status; size++)
+            status = engine->table->find_kernel(kernel_image, kernel_names[protocol][size],
+                                                &engine->kernels[protocol][size]);
+    return status;
+}
+
+rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
+                                  struct fault *fault, bool crowded, struct stream_engine **created)
+{
+    struct stream_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return FAIL_NO_MEMORY("a communicator's stream");
+    engine->table = table;
+    engine->device = device;
+    engine->rank = rank;
+    engine->fault = fault;
+    engine->crowded = crowded;
+    pthread_mutex_init(&engine->event_lock, NULL);
+    rondo_status status = find_kernels(engine);
+    if (!status)
+        status = pinned_map(table, -1, sizeof(struct watch), &engine->watch);
+    if (!status)
+        status = table->event_create(&engine->event);
+    if (!status)
+        status = table->stream_create(&engine->stream);
+    if (status)
+        stream_engine_destroy(engine);
+    else
+        *created = engine;
+    return status;
+}
+
+rondo_status stream_engine_shape(struct stream_engine *engine, const struct stream_shape *shape,
+                                 struct island **island, int *fd)
+{
+    island_free(engine->island);
+    engine->island = NULL;
+    engine->shape = *shape;
+    engine->shape.lanes = shape->lanes < LANES ? shape->lanes : LANES;
+    int self = 0;
+    while (shape->island[self] != engine->rank)
+        self++;
+    size_t zeroed;
+    size_t bytes =
+        (shape->spins ? spin_lay_out : doorbell_lay_out)(&engine->shape, &engine->map, &zeroed);
+    rondo_status status =
+        island_create(engine->table, shape->islanders, self, bytes, zeroed, &engine->island, fd);
+    *island = engine->island;
+    return status;
+}
+
+/* The part of a program that is the same for every call. */
+static void draft_head(struct stream_engine *engine)
+{
+    const struct island *island = engine->island;
+    struct program *head = &engine->draft.head;
+    head->watch = watch_on_device(engine);
+    head->control = (struct control *)island->arenas[island->self];
+    head->rank = (uint16_t)island->self;
+    head->size = (uint16_t)island->count;
+    head->map = engine->map;
+    for (int rank = 0; engine->shape.spins && rank < island->count; rank++)
+        head->arenas[rank] = island->arenas[rank];
+}
+
+rondo_status stream_engine_start(struct stream_engine *engine, struct layout *layout,
+                                 struct link *far, struct stream_company company)
+{
+    planner_open(&engine->planner, layout, engine->shape.spins ? MACHINE_KERNEL : MACHINE_DOORBELL,
+                 engine->rank);
+    draft_head(engine);
+    engine->seat = company.index;
+    engine->reaches_company = company.reached;
+    rondo_status status = far ? relay_create(engine->table, far, engine->fault,
+                                             &watch_on_host(engine)->finished, &engine->relay)
+                              : RONDO_OK;
+    if (!status && !engine->shape.spins)
+        status = doorbell_start(engine);
+    return status ? status : meeting_join(company, &engine->meeting);
+}
+
+/* A peer that is late may not have taken the last messages yet. */
+static void drain_relay(struct stream_engine *engine)
+{
+    struct backoff backoff = {.crowded = true};
+    while (!relay_drained(engine->relay) && !fault_status(engine->fault)) {
+        double waited = backoff_pause(&backoff);
+        if (waited > 0)
+            engine->fault->stalled(engine->fault, &engine->draft.head.signature, waited, true);
+    }
+}
+
+void stream_engine_finish(struct stream_engine *engine)
+{
+    if (!stream_engine_sync(engine) && engine->relay)
+        drain_relay(engine);
+}
+
+void stream_engine_destroy(struct stream_engine *engine)
+{
+    if (engine->relay)
+        relay_destroy(engine->relay);
+    if (engine->meeting)
+        meeting_leave(engine->meeting);
+    if (engine->stream)
+        engine->table->stream_destroy(engine->stream);
+    if (engine->event)
+        engine->table->event_destroy(engine->event);
+    pinned_unmap(engine->table, &engine->watch);
+    island_free(engine->island);
+    planner_close(&engine->planner);
+    pthread_mutex_destroy(&engine->event_lock);
+    free(engine->turns);
+    free(engine);
+}

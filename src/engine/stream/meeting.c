@@ -1,0 +1,178 @@
+/* The ranks of one process meet before a call is queued, and the last to come queues it for all.
+ *
+ * While a kernel waits, cudaFree or another kernel's first launch blocks every other thread's CUDA
+ * calls. Had one rank queued its kernel and gone on, the kernel that it waits for might never be
+ * launched. One thread also gets through the driver's lock faster than several, and it sees every
+ * rank's buffers, which is all that a direct copy needs.
+ */
+#include "engine/stream/internal.h"
+
+#include "base/backoff.h"
+#include "engine/host/host.h"
+
+#include <stdlib.h>
+
+struct meeting {
+    struct meeting *next;
+    uint64_t id;
+    int count, users;
+    struct fusions *fusions;
+
+    /* The round in the high half, and in the low half the ranks that have come. Coming releases a
+     * rank's seat to the last one, whose start of the next round releases them all. */
+    _Atomic uint64_t state;
+    struct stream_call *seats[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct meeting *meetings;
+
+rondo_status meeting_join(struct stream_company company, struct meeting **joined)
+{
+    pthread_mutex_lock(&lock);
+    struct meeting *meeting = meetings;
+    while (meeting && meeting->id != company.id)
+        meeting = meeting->next;
+    if (!meeting) {
+        meeting = calloc(1, sizeof *meeting + (size_t)company.count * sizeof(struct stream_call *));
+        if (meeting) {
+            meeting->next = meetings;
+            meeting->id = company.id;
+            meeting->count = company.count;
+            meetings = meeting;
+        }
+    }
+    if (meeting)
+        meeting->users++;
+    pthread_mutex_unlock(&lock);
+    *joined = meeting;
+    return meeting ? RONDO_OK : FAIL_NO_MEMORY("a communicator");
+}
+
+void meeting_leave(struct meeting *meeting)
+{
+    pthread_mutex_lock(&lock);
+    if (--meeting->users == 0) {
+        struct meeting **place = &meetings;
+        while (*place != meeting)
+            place = &(*place)->next;
+        *place = meeting->next;
+        fusions_free(meeting->fusions);
+        free(meeting);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* What each rank can do for itself, side by side with the others. */
+static rondo_status prepare(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    rondo_status status = engine->table->enter(engine->device);
+    if (status)
+        return status;
+    call->queue = call->stream;
+    status = engine->table->stream_is_per_thread(call->stream)
+                 ? launch_from_own_stream(call)
+                 : engine->table->stream_state(call->queue, &call->state);
+    engine->table->leave();
+    if (engine->shape.spins)
+        call->lanes = spin_draft(engine, &call->collective);
+    return status;
+}
+
+static void take_seat(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    struct meeting *meeting = engine->meeting;
+    rondo_status status = fault_status(engine->fault) ? RONDO_OK : prepare(call);
+    if (status)
+        engine->fault->raise(engine->fault, status);
+    if (fault_status(engine->fault)) {
+        call->stage = CALL_QUEUED;
+        return;
+    }
+    meeting->seats[engine->seat] = call;
+    call->stage = CALL_SEATED;
+    uint64_t before = atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel);
+    call->round = (uint32_t)(before >> 32);
+    if ((uint32_t)before + 1 < (uint32_t)meeting->count)
+        return;
+    launch_calls(meeting->seats, meeting->count, &meeting->fusions);
+    atomic_store_explicit(&meeting->state, (uint64_t)(call->round + 1) << 32, memory_order_release);
+}
+
+/* A rank that has failed gets up again, unless all have come and its call is being read. */
+static bool leave_seat(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    struct meeting *meeting = engine->meeting;
+    uint64_t state = atomic_load_explicit(&meeting->state, memory_order_acquire);
+    if (state >> 32 == call->round)
+        return fault_status(engine->fault) && (uint32_t)state < (uint32_t)meeting->count &&
+               atomic_compare_exchange_strong(&meeting->state, &state, state - 1);
+    rondo_status status =
+        call->queue == call->stream ? RONDO_OK : stream_engine_lead(engine, call->stream);
+    if (status)
+        engine->fault->raise(engine->fault, status);
+    return true;
+}
+
+/* A rank's calls keep their order, and so do a stream's, but those of one meeting go together. */
+static bool may_sit(const struct stream_call *calls, int index)
+{
+    const struct stream_call *call = &calls[index], *first_in_stream = NULL;
+    for (const struct stream_call *earlier = calls; earlier < call; earlier++) {
+        if (earlier->stage == CALL_QUEUED)
+            continue;
+        if (earlier->engine == call->engine)
+            return false;
+        if (!first_in_stream && earlier->stream == call->stream &&
+            earlier->engine->device == call->engine->device)
+            first_in_stream = earlier;
+    }
+    return !first_in_stream || first_in_stream->engine->meeting == call->engine->meeting;
+}
+
+/* Says whether any call came further. */
+static bool advance(struct stream_call *calls, int count, double waited)
+{
+    bool moved = false;
+    for (int i = 0; i < count; i++) {
+        struct stream_call *call = &calls[i];
+        if (call->stage == CALL_NEW && may_sit(calls, i)) {
+            take_seat(call);
+            moved = true;
+        }
+        if (call->stage != CALL_SEATED)
+            continue;
+        if (leave_seat(call)) {
+            call->stage = CALL_QUEUED;
+            moved = true;
+        } else if (waited > 0 && (uint32_t)call->engine->meeting->state <
+                                     (uint32_t)call->engine->meeting->count) {
+            struct fault *fault = call->engine->fault;
+            fault->stalled(fault, &call->collective.signature, waited, true);
+        }
+    }
+    return moved;
+}
+
+rondo_status stream_run(struct stream_call *calls, int count)
+{
+    struct backoff backoff = {.crowded = count > 0 && calls[0].engine->crowded};
+    double waited = 0;
+    for (int first = 0; first < count;) {
+        if (calls[first].stage == CALL_QUEUED) {
+            first++;
+        } else if (advance(calls + first, count - first, waited)) {
+            backoff_reset(&backoff);
+            waited = 0;
+        } else if (!host_progress()) {
+            waited = backoff_pause(&backoff);
+        }
+    }
+    for (int i = 0; i < count; i++)
+        if (fault_status(calls[i].engine->fault))
+            return fault_report(calls[i].engine->fault, &calls[i].collective.signature);
+    return RONDO_OK;
+}

@@ -1,0 +1,40 @@
+/* The proxy: one thread that carries stream-ordered messages between islands.
+ *
+ * For each edge that leaves its island a rank has slots in pinned host memory, and the proxy stands
+ * in for the peer at their other end. It knows nothing of plans or calls, so a graph needs nothing
+ * more to replay, and it never calls CUDA, so it goes on while the application is in the driver.
+ */
+#ifndef RONDO_ENGINE_STREAM_PROXY_H
+#define RONDO_ENGINE_STREAM_PROXY_H
+
+#include "engine/cuda/program.h"
+#include "transports/cuda_ipc/island.h"
+#include "transports/link.h"
+
+#define PROXY_SLOT_BYTES (2 * MIB)
+
+/* One rank's edges through the proxy. */
+struct relay;
+
+/* It takes the link, even when it fails. `finished` is the rank's, in its watch. */
+rondo_status relay_create(const struct device_table *table, struct link *link, struct fault *fault,
+                          const uint64_t *finished, struct relay **relay);
+void relay_destroy(struct relay *relay);
+
+/* Makes an edge's slots, unless it has them. The device must be entered for this and for destroy.
+ */
+rondo_status relay_connect(struct relay *relay, int peer, bool receives);
+
+/* The slot whose turn it is, on an edge that is connected. */
+struct message relay_next_message(struct relay *relay, int peer, bool receives);
+
+/* The proxy polls until the call with this ticket has finished. With 0 it polls for good, since a
+ * graph may be replayed at any time. */
+void relay_expect(struct relay *relay, uint64_t ticket);
+
+/* Whether all that the rank's kernels have sent so far has left. */
+bool relay_drained(struct relay *relay);
+
+void relay_release(struct relay *relay);
+
+#endif

@@ -1,0 +1,168 @@
+/* Turns plans into programs for the kernels that spin. A plan for SPIN_RANKS always fits a draft.
+ */
+#include "engine/stream/internal.h"
+
+/* An arena stays under 32 MiB. Its slots are small enough to stay in the GPU's cache. */
+#define SHARED_BYTES (8 * MIB)
+#define EDGE_BYTES (12 * MIB)
+#define SCRATCH_BYTES (4 * MIB)
+
+/* Flags double a message's size but save its fences, which pays up to here. */
+#define LONGEST_FLAGGED (32 * KIB)
+
+/* Below these, another lane costs more than it saves. */
+#define LEAST_FLAGGED_SLICE (2 * KIB)
+#define LEAST_SLICE (8 * KIB)
+
+#define SLICE_UNIT 256
+
+bool stream_can_spin(int ranks)
+{
+    return ranks <= SPIN_RANKS;
+}
+
+size_t spin_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed)
+{
+    size_t lanes = (size_t)shape->lanes, peers = (size_t)shape->islanders - 1;
+    size_t slots = peers ? lanes * SLOTS : 0;
+    map->lanes = (uint32_t)lanes;
+    map->shared_slot = (uint32_t)round_down(SHARED_BYTES / (lanes * SLOTS), SLICE_UNIT);
+    map->edge_slot = (uint32_t)min_size(
+        map->shared_slot, round_down(EDGE_BYTES / max_size(peers * slots, 1), SLICE_UNIT));
+    map->scratch_bytes = (uint32_t)round_down(SCRATCH_BYTES / lanes, SLICE_UNIT);
+
+    map->flagged = (uint32_t)round_up(sizeof(struct control), SLICE_UNIT);
+    map->shared =
+        map->flagged + (uint32_t)((peers + 1) * FLAGGED_LANES * SLOTS * 2 * FLAGGED_BYTES);
+    map->edges = map->shared + (uint32_t)slots * map->shared_slot;
+    map->scratch = map->edges + (uint32_t)(peers * slots) * map->edge_slot;
+    *zeroed = map->shared;
+    return map->scratch + lanes * map->scratch_bytes;
+}
+
+bool spin_is_flagged(const struct collective *call)
+{
+    return call->longest_block <= LONGEST_FLAGGED / (size_t)call->plan->widest;
+}
+
+/* Every rank must arrive at the same slices. Gives the lanes that they take. */
+static size_t cut_slices(const struct arena_map *map, const struct collective *call,
+                         struct program *head)
+{
+    const struct plan *plan = call->plan;
+    head->flagged = spin_is_flagged(call);
+    size_t lanes = head->flagged ? min_size(map->lanes, FLAGGED_LANES) : map->lanes;
+    size_t slot = head->flagged      ? FLAGGED_BYTES
+                  : plan->uses_edges ? map->edge_slot
+                                     : map->shared_slot;
+    size_t most = min_size(slot / (size_t)plan->widest,
+                           map->scratch_bytes / max_size((size_t)plan->scratch_blocks, 1));
+    size_t wanted = max_size(divide_up(call->longest_block, lanes),
+                             head->flagged ? LEAST_FLAGGED_SLICE : LEAST_SLICE);
+    head->slice_bytes =
+        (uint32_t)min_size(round_up(wanted, SLICE_UNIT), round_down(most, SLICE_UNIT));
+    head->slices = (uint32_t)max_size(divide_up(call->longest_block, head->slice_bytes), 1);
+    return min_size(lanes, head->slices);
+}
+
+static uint32_t slices_of(const struct collective *call, const struct step *step,
+                          size_t slice_bytes)
+{
+    size_t longest = 1;
+    for (int i = 0; i < step->width; i++)
+        longest = max_size(longest, step_block_bytes(call, step, i));
+    return (uint32_t)divide_up(longest, slice_bytes);
+}
+
+static bool goes_to_all(const struct step *step, const struct place *places, int i)
+{
+    return places[i].kind == PLACE_ISLAND && i >= step->sources;
+}
+
+/* Gives the index in the phase of the step's first message. The rest follow in the places' order.
+ */
+static int draft_messages(struct stream_engine *engine, const struct collective *call,
+                          const struct step *step)
+{
+    struct draft *draft = &engine->draft;
+    const struct place *places = step_sources(call->plan, step);
+    int first = draft->phases[draft->phase_count - 1].messages;
+    struct message message = {.spin.slices = slices_of(call, step, draft->head.slice_bytes)};
+    for (int i = 0; i < step->sources + step->destinations; i++) {
+        if (place_is_local(places[i]))
+            continue;
+        message.spin.shared = places[i].kind == PLACE_ISLAND;
+        bool to_all = goes_to_all(step, places, i);
+        /* Each rank starts with the next, so that they do not all write to the same one first. */
+        for (int away = 1; away < (to_all ? engine->shape.islanders : 2); away++) {
+            message.peer =
+                to_all ? (engine->rank + away) % engine->shape.islanders : places[i].index;
+            draft_message(draft, message);
+        }
+    }
+    return first;
+}
+
+static void draft_block(struct stream_engine *engine, const struct collective *call,
+                        const struct step *step, int part, int message)
+{
+    struct draft *draft = &engine->draft;
+    const struct place *places = step_sources(call->plan, step);
+    for (int i = 0; i < step->sources + step->destinations; i++) {
+        if (place_is_local(places[i])) {
+            int block = place_block(call->plan, places[i], part);
+            if (places[i].kind == PLACE_SCRATCH)
+                draft_operand(draft, OPERAND_SCRATCH, (uint64_t)block);
+            else
+                draft_address(draft, collective_block(call, places[i].kind, block));
+            continue;
+        }
+        /* Lines go to each reader, but a shared slot is written once. */
+        int readers = goes_to_all(step, places, i) ? engine->shape.islanders - 1 : 1;
+        for (int reader = 0; reader < (draft->head.flagged ? readers : 1); reader++)
+            draft_operand(draft, OPERAND_MESSAGE, (uint64_t)message + (uint64_t)reader);
+        message += readers;
+    }
+    draft_move(draft, step->sources, step_block_bytes(call, step, part), part);
+}
+
+size_t spin_draft(struct stream_engine *engine, const struct collective *call)
+{
+    struct draft *draft = &engine->draft;
+    const struct plan *plan = call->plan;
+    draft_clear(draft);
+    size_t lanes = cut_slices(&engine->map, call, &draft->head);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step == plan->steps || step->round != step[-1].round ||
+            step->receives != step[-1].receives)
+            draft_phase(draft, step->receives);
+        int first_message = draft_messages(engine, call, step);
+        for (int part = 0; part < step->width; part++)
+            draft_block(engine, call, step, part, first_message);
+    }
+    return lanes;
+}
+
+size_t direct_draft(struct stream_engine *engine, const struct fusion *fusion,
+                    struct stream_call *const *calls)
+{
+    struct draft *draft = &engine->draft;
+    size_t total = 0;
+    draft_clear(draft);
+    draft_phase(draft, false);
+    for (int i = 0; i < fusion->move_count; i++) {
+        const struct fused_move *move = &fusion->moves[i];
+        if (move->rank != engine->rank)
+            continue;
+        const struct owned_block *blocks = fusion->blocks + move->first_block;
+        for (int j = 0; j < move->sources + move->destinations; j++)
+            draft_address(draft, collective_block(&calls[blocks[j].rank]->collective,
+                                                  j < move->sources ? PLACE_INPUT : PLACE_OUTPUT,
+                                                  blocks[j].block));
+        const struct buffer *input = &calls[blocks->rank]->collective.buffers[PLACE_INPUT];
+        size_t bytes = buffer_block(input, blocks->block).bytes;
+        draft_move(draft, move->sources, bytes, 0);
+        total += bytes;
+    }
+    return engine_blocks_for(engine, total);
+}

@@ -1,0 +1,85 @@
+/* The stream engine: runs a rank's calls in the order of a stream, on its GPU. */
+#ifndef RONDO_ENGINE_STREAM_STREAM_H
+#define RONDO_ENGINE_STREAM_STREAM_H
+
+#include "engine/planner.h"
+#include "transports/cuda_ipc/island.h"
+#include "transports/link.h"
+
+struct stream_engine;
+
+/* How a communicator's ranks reach each other. All of them agree on the first three fields. */
+struct stream_shape {
+    bool spins;    /* they are one island, and their kernels can run at the same time */
+    bool proxied;  /* there are several islands */
+    int lanes;     /* the most thread blocks that one rank's kernel may have */
+    int islanders; /* the ranks of this one's island, by rank */
+    const int *island;
+};
+
+/* The ranks of a communicator that are in this process. */
+struct stream_company {
+    uint64_t id;
+    int count, index;
+    bool reached; /* this rank's GPU can touch the cudaMalloc memory of theirs */
+};
+
+struct stream_call {
+    struct stream_engine *engine;
+    struct collective collective;
+    void *stream;
+    bool direct_copy; /* this rank lets others touch its buffers */
+
+    /* The engine's. */
+    enum { CALL_NEW, CALL_SEATED, CALL_QUEUED } stage;
+    uint32_t round; /* of the meeting */
+    void *queue;    /* `stream`, or the engine's own in its place */
+    struct stream_state state;
+    size_t lanes; /* of its spinning kernel */
+    bool begun;   /* with doorbells, as is the rest: how far it has been queued */
+    int step;
+    size_t slice_start, slice_bytes;
+};
+
+bool stream_can_spin(int ranks);
+
+/* An engine is made in these steps. The device must be entered for them, and for `destroy`. */
+rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
+                                  struct fault *fault, bool crowded, struct stream_engine **engine);
+
+/* Makes the rank's arena, in place of any earlier one. The caller adds its peers' to `island`, and
+ * maps the bells if stream_bell_bytes is not 0. */
+rondo_status stream_engine_shape(struct stream_engine *engine, const struct stream_shape *shape,
+                                 struct island **island, int *fd);
+size_t stream_bell_bytes(const struct stream_shape *shape);
+
+/* It takes the layout and the proxy's link, which may be NULL, even when it fails. */
+rondo_status stream_engine_start(struct stream_engine *engine, struct layout *layout,
+                                 struct link *far, struct stream_company company);
+
+/* Lets the pending calls finish. The monitor must go on watching the engine until that is done. */
+void stream_engine_finish(struct stream_engine *engine);
+void stream_engine_destroy(struct stream_engine *engine);
+
+struct planner *stream_engine_planner(struct stream_engine *engine);
+void *stream_engine_stream(const struct stream_engine *engine);
+
+/* Queues calls that have their plans, each once the other ranks of this process have made theirs.
+ */
+rondo_status stream_run(struct stream_call *calls, int count);
+
+/* The engine's stream waits for `other`, or the reverse. */
+rondo_status stream_engine_follow(struct stream_engine *engine, void *other);
+rondo_status stream_engine_lead(struct stream_engine *engine, void *other);
+
+/* Waits for the calls that were queued outside a graph, and for the engine's stream. */
+rondo_status stream_engine_sync(struct stream_engine *engine);
+
+/* These never block or call CUDA. */
+bool stream_engine_idle(struct stream_engine *engine);
+void stream_engine_collect(struct stream_engine *engine); /* raises what a kernel has found */
+void stream_engine_inspect(
+    struct stream_engine *engine); /* the same, and stalls; one thread only */
+void stream_engine_release(struct stream_engine *engine); /* ends every wait, for good */
+
+#endif
