@@ -1,4 +1,4 @@
-dist_man1_MANS = man/rondo-bench.1
+dist_man1_MANS = man/rondo-bench.1 man/rondo-run.1
 dist_man3_MANS = man/rondo_all_gather.3 man/rondo_comm_attach.3 man/rondo_comm_free.3 \
 	man/rondo_comm_init_all.3 man/rondo_comm_set.3 man/rondo_comm_status.3 \
 	man/rondo_comm_stream.3 man/rondo_group_begin.3 man/rondo_init.3 man/rondo_last_error.3 \

@@ -6,7 +6,7 @@ SH_LOG_COMPILER = bash
 
 # UCX and PMIx stay on loopback.
 AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_top_srcdir)' BUILD_DIR='$(abs_top_builddir)' \
-	RONDO_RUN='$(abs_top_builddir)/rondo-run' RONDO_BENCH='$(abs_top_builddir)/rondo-bench' \
+	TEST_RUN='$(abs_top_builddir)/rondo-run' TEST_BENCH='$(abs_top_builddir)/rondo-bench' \
 	UCX_NET_DEVICES=lo;
 
 check_LTLIBRARIES += libtap.la

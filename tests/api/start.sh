@@ -5,8 +5,7 @@ set -u
 . "$SOURCE_DIR/tests/support/tap.sh"
 
 hello=$BUILD_DIR/tests/api/hello
-launcher=$RONDO_RUN
-unset RONDO_RUN RONDO_BENCH
+launcher=$TEST_RUN
 
 # greets N LAUNCHER...: each of N ranks speaks once.
 greets() {

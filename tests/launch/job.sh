@@ -31,12 +31,12 @@ local_job='1, off the network'
 check "without a launcher a process is alone, and silent" joins 1 "$local_job" "$rank"
 check "sbatch's task count does not make a job" joins 1 "$local_job" env SLURM_NTASKS=4 "$rank"
 for size in 1 2 13; do
-    check "$size ranks join under rondo-run" joins $size "$local_job" "$RONDO_RUN" -n $size "$rank"
+    check "$size ranks join under rondo-run" joins $size "$local_job" "$TEST_RUN" -n $size "$rank"
 done
 check "a timeout of 0 waits for a late rank" joins 2 "$local_job" \
-    "$RONDO_RUN" -n 2 sh -c 'sleep "0.$((PMIX_RANK * 4))"; exec "$0" 0' "$rank"
+    "$TEST_RUN" -n 2 sh -c 'sleep "0.$((PMIX_RANK * 4))"; exec "$0" 0' "$rank"
 check "a job started from a rank is a job of its own" joins 3 "$local_job" \
-    "$RONDO_RUN" -n 1 "$RONDO_RUN" -n 3 "$rank"
+    "$TEST_RUN" -n 1 "$TEST_RUN" -n 3 "$rank"
 
 check "srun without PMIx is refused, with the flag to use" \
     fails 1 'ERROR_LAUNCH.*one of 4.*--mpi=pmix' env SLURM_STEP_NUM_TASKS=4 "$rank"
@@ -47,17 +47,17 @@ check "a PMIx server that is gone is an error" \
     env PMIX_NAMESPACE=gone PMIX_RANK=0 TMPDIR="$scratch" "$rank"
 
 check "a rank that exits before start-up is named, to early and late ranks" \
-    fails 2 'PEER_LOST.*rank 1 has died or exited' "$RONDO_RUN" -n 3 --keep-going sh -c \
+    fails 2 'PEER_LOST.*rank 1 has died or exited' "$TEST_RUN" -n 3 --keep-going sh -c \
     'case $PMIX_RANK in 1) sleep 0.2; exit 0 ;; 2) sleep 1 ;; esac; exec "$0" 0' "$rank"
 check "a rank that dies in the fence is named" \
-    fails 2 'PEER_LOST.*rank 1 has died or exited' "$RONDO_RUN" -n 3 --keep-going sh -c \
+    fails 2 'PEER_LOST.*rank 1 has died or exited' "$TEST_RUN" -n 3 --keep-going sh -c \
     '[ "$PMIX_RANK" = 2 ] && sleep 2.5; exec "$0" 0 dies-in-fence' "$rank"
 check "a rank that never calls is named at the deadline" \
-    fails 1 'TIMEOUT.*after 0.3 s: rank 1 has not called' "$RONDO_RUN" -n 2 sh -c \
+    fails 1 'TIMEOUT.*after 0.3 s: rank 1 has not called' "$TEST_RUN" -n 2 sh -c \
     '[ "$PMIX_RANK" = 1 ] && exec sleep 50; exec "$0" 0.3' "$rank"
 check "another wire version is a mismatch that names rank and versions" \
     fails 2 'MISMATCH.*rank 1 has wire version [0-9]*, and this rank has [0-9]' \
-    "$RONDO_RUN" -n 3 "$rank" 30 newer
+    "$TEST_RUN" -n 3 "$rank" 30 newer
 
 name="ranks that the launcher takes for local find each other across nodes"
 obstacle=$(network_obstacle)
@@ -65,7 +65,7 @@ if [ -n "$obstacle" ]; then
     skip "$name" "$obstacle"
 else
     check "$name" joins 4 '2, on the network' \
-        in_network "$RONDO_RUN" -n 4 "$rank" 30 moves "$far_node"
+        in_network "$TEST_RUN" -n 4 "$rank" 30 moves "$far_node"
 fi
 
 # beside_mpi ORDER: MPI starts first or last.

@@ -9,7 +9,7 @@ cd "$scratch" || exit
 gives() {
     local status=$1 pattern=$2
     shift 2
-    timeout 60 "$RONDO_RUN" "$@" >out 2>&1
+    timeout 60 "$TEST_RUN" "$@" >out 2>&1
     local got=$?
     cat out
     echo "status $got"
@@ -57,18 +57,18 @@ too_many_ranks() {
 check "more ranks than open files allow are refused" too_many_ranks
 
 ranks_are_numbered() {
-    diff <("$RONDO_RUN" -n 5 sh -c 'echo $PMIX_RANK' | sort) <(seq 0 4)
+    diff <("$TEST_RUN" -n 5 sh -c 'echo $PMIX_RANK' | sort) <(seq 0 4)
 }
 check "each rank finds its number in PMIX_RANK" ranks_are_numbered
 
 input_goes_to_rank_0() {
-    diff <(seq 3 | "$RONDO_RUN" -n 3 sh -c 'echo "$PMIX_RANK $(wc -l)"' | sort) \
+    diff <(seq 3 | "$TEST_RUN" -n 3 sh -c 'echo "$PMIX_RANK $(wc -l)"' | sort) \
         <(printf '0 3\n1 0\n2 0\n')
 }
 check "standard input goes to rank 0 alone" input_goes_to_rank_0
 
 lines_stay_whole() {
-    "$RONDO_RUN" -n 4 sh -c 'for line in 1 2 3; do
+    "$TEST_RUN" -n 4 sh -c 'for line in 1 2 3; do
         head -c 300000 /dev/zero | tr "\0" "$PMIX_RANK"; [ $line = 3 ] || echo; done' >out &&
         diff <(awk '{ print length }' out | sort -u) <(echo 300000) &&
         diff <(tr -s 0-3 <out | sort) <(printf '%s\n' {0..3}{,,})
@@ -76,19 +76,19 @@ lines_stay_whole() {
 check "long lines, and last ones without a newline, neither mix nor get lost" lines_stay_whole
 
 streams_stay_apart() {
-    "$RONDO_RUN" -n 1 sh -c 'printf "a\0b"; echo c >&2' >out 2>err &&
+    "$TEST_RUN" -n 1 sh -c 'printf "a\0b"; echo c >&2' >out 2>err &&
         cmp out <(printf 'a\0b') && cmp err <(echo c)
 }
 check "output and errors stay apart, byte for byte" streams_stay_apart
 
 ends_with_its_reader() {
-    timeout 60 "$RONDO_RUN" -n 2 env --default-signal=PIPE yes | head -1
+    timeout 60 "$TEST_RUN" -n 2 env --default-signal=PIPE yes | head -1
     [ "${PIPESTATUS[0]}" = 141 ]
 }
 check "ranks get SIGPIPE when the reader leaves" ends_with_its_reader
 
 full_disk_fails() {
-    ! "$RONDO_RUN" -n 1 echo text >/dev/full 2>err && grep 'No space' err
+    ! "$TEST_RUN" -n 1 echo text >/dev/full 2>err && grep 'No space' err
 }
 check "output that cannot be written is a failure" full_disk_fails
 
@@ -108,7 +108,7 @@ check "after a failure the rest get SIGTERM, and then SIGKILL" ends_the_rest
 
 forwards() {
     : >ready
-    "$RONDO_RUN" -n 2 sh -c 'trap "echo got; exit" $0; echo >>ready; sleep 50 & wait' "$1" >out &
+    "$TEST_RUN" -n 2 sh -c 'trap "echo got; exit" $0; echo >>ready; sleep 50 & wait' "$1" >out &
     eventually has_lines ready 2 && kill "-$1" $!
     wait $!
     [ "$(grep -c got out)" = 2 ]
@@ -121,7 +121,7 @@ family='setsid sleep 50 & printf "%s\n" $PPID $$ $! >>pids;'
 
 leaves_no_process() {
     : >pids
-    "$RONDO_RUN" -n 2 sh -c "$family" && has_lines pids 6 && all_gone pids
+    "$TEST_RUN" -n 2 sh -c "$family" && has_lines pids 6 && all_gone pids
 }
 check "no grandchild outlives the job" leaves_no_process
 
@@ -129,7 +129,7 @@ check "no grandchild outlives the job" leaves_no_process
 killed() {
     : >pids
     mkdir "$1"
-    TMPDIR=$scratch/$1 setsid "$RONDO_RUN" -n 2 sh -c "$family \"\$0\"; wait" \
+    TMPDIR=$scratch/$1 setsid "$TEST_RUN" -n 2 sh -c "$family \"\$0\"; wait" \
         "$BUILD_DIR/tests/launch/rank" >out &
     eventually has_lines out 2 && has_lines pids 6 || return
     case $1 in
@@ -147,13 +147,13 @@ done
 stalled_reader() {
     : >pids
     mkfifo stalled && exec 3<>stalled
-    "$RONDO_RUN" -n 2 sh -c "$family exec yes" >stalled &
+    "$TEST_RUN" -n 2 sh -c "$family exec yes" >stalled &
     eventually has_lines pids 6 && kill -9 $! && eventually all_gone pids
 }
 check "nor does it when the output's reader has stalled" stalled_reader
 
 listens_on_loopback() {
-    "$RONDO_RUN" -n 1 sh -c 'ss -Hltnp | grep "pid=$PPID,"' >out &&
+    "$TEST_RUN" -n 1 sh -c 'ss -Hltnp | grep "pid=$PPID,"' >out &&
         ! awk '{ print $4 }' out | grep -v '^127\.0\.0\.1:'
 }
 if command -v ss >/dev/null; then
@@ -171,18 +171,18 @@ each_cpu() {
 }
 
 unbound() {
-    diff <(allowed "$RONDO_RUN" "$@" | sort -u) <(allowed)
+    diff <(allowed "$TEST_RUN" "$@" | sort -u) <(allowed)
 }
 
 shares_are_apart() {
-    allowed "$RONDO_RUN" -n 2 | each_cpu | sort >shares
+    allowed "$TEST_RUN" -n 2 | each_cpu | sort >shares
     has_lines shares 2 && [ -z "$(uniq -d shares)" ]
 }
 
 keeps_to_its_cpuset() {
     local last
     last=$(allowed | each_cpu | tail -1)
-    [ "$(allowed taskset -c "$last" "$RONDO_RUN" -n 1)" = "$last" ]
+    [ "$(allowed taskset -c "$last" "$TEST_RUN" -n 1)" = "$last" ]
 }
 
 cores=$(allowed | each_cpu | while read -r cpu; do

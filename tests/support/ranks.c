@@ -33,9 +33,6 @@ static void set_environment(const struct harness *harness)
     snprintf(timeout, sizeof timeout, "%g", harness->time_limit / 2.0);
     setenv("RONDO_TIMEOUT", timeout, true);
     setenv("UCX_NET_DEVICES", "lo", false);
-    /* The library would warn that these are not settings. */
-    unsetenv("RONDO_RUN");
-    unsetenv("RONDO_BENCH");
 
     char words[JOB_TEXT_BYTES], *rest = words;
     memcpy(words, harness->board->words, sizeof words);
@@ -54,7 +51,7 @@ static _Noreturn void become_job(struct harness *harness, int output)
 
     char launcher[PATH_MAX], size[16], *command[8], **next = command;
     if (board_says(harness->board, "processes")) {
-        const char *named = getenv("RONDO_RUN");
+        const char *named = getenv("TEST_RUN");
         snprintf(launcher, sizeof launcher, "%s", named ? named : "rondo-run");
         snprintf(size, sizeof size, "%d", harness->board->size);
         *next++ = launcher;

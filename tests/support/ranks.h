@@ -1,7 +1,7 @@
 /* Runs a table of tests, each a function that every rank of a job calls.
  *
  * Each job is a fresh child with a time limit, and makes one TAP line. `PROGRAM TEXT...` runs only
- * the jobs whose names hold every TEXT. $RONDO_RUN is the launcher, and $TEST_TIME_LIMIT replaces
+ * the jobs whose names hold every TEXT. $TEST_RUN is the launcher, and $TEST_TIME_LIMIT replaces
  * the suite's limit. */
 #ifndef RONDO_TESTS_SUPPORT_RANKS_H
 #define RONDO_TESTS_SUPPORT_RANKS_H

@@ -31,30 +31,30 @@ json_holds() {
 }
 
 runs_alone() {
-    exits 0 "$RONDO_BENCH" all_gather --sizes 1K &&
+    exits 0 "$TEST_BENCH" all_gather --sizes 1K &&
         grep -q 'of float32: 1 rank (processes), host memory, mode now$' "$scratch/out" &&
         rows_are 1024:right
 }
 
 runs_threads() {
-    exits 0 "$RONDO_BENCH" all_gather --threads 3 --type byte --sizes 0,1,1001,2049K &&
+    exits 0 "$TEST_BENCH" all_gather --threads 3 --type byte --sizes 0,1,1001,2049K &&
         grep -q '3 ranks (threads)' "$scratch/out" && ring_holds "0 1 2" &&
         rows_are "0:right 1:right 1001:right 2098176:right"
 }
 
 runs_processes() {
-    exits 0 "$RONDO_RUN" -n 4 "$RONDO_BENCH" all_gather --sizes 8,64K &&
+    exits 0 "$TEST_RUN" -n 4 "$TEST_BENCH" all_gather --sizes 8,64K &&
         grep -q '4 ranks (processes)' "$scratch/out" && ring_holds "0 1 2 3" &&
         rows_are "8:right 65536:right"
 }
 
 sweeps() {
-    exits 0 "$RONDO_BENCH" all_gather --min 16 --max 2K --factor 10 &&
+    exits 0 "$TEST_BENCH" all_gather --min 16 --max 2K --factor 10 &&
         rows_are "16:right 160:right 1600:right"
 }
 
 takes_options() {
-    exits 0 "$RONDO_BENCH" --threads 2 --in-place --mode async --algorithm ring --type int16 \
+    exits 0 "$TEST_BENCH" --threads 2 --in-place --mode async --algorithm ring --type int16 \
         --sizes 6,1M all_gather &&
         grep -q 'int16 in place: .* mode async, algorithm ring$' "$scratch/out" &&
         rows_are "6:right 1048576:right"
@@ -62,7 +62,7 @@ takes_options() {
 
 # shellcheck disable=SC2016
 prints_json() {
-    exits 0 "$RONDO_BENCH" all_gather --threads 3 --sizes 8,32K --json &&
+    exits 0 "$TEST_BENCH" all_gather --threads 3 --sizes 8,32K --json &&
         json_holds '$_->{ranks} == 3 && @{$_->{ring}} == 3 && $_->{memory} eq "host"' &&
         json_holds '"8 32768" eq join " ", map { $_->{bytes} } @{$_->{results}}' &&
         json_holds '2 == grep { $_->{right} &&
@@ -84,20 +84,20 @@ reports_an_error() {
 }
 
 needs_a_gpu() {
-    CUDA_VISIBLE_DEVICES='' exits 3 "$RONDO_BENCH" all_gather --gpu &&
+    CUDA_VISIBLE_DEVICES='' exits 3 "$TEST_BENCH" all_gather --gpu &&
         grep -qE 'no GPU|built without CUDA' "$scratch/err"
 }
 
 # prints OPTION PATTERN
 prints() {
-    exits 0 "$RONDO_BENCH" "$1" && grep -qE "$2" "$scratch/out"
+    exits 0 "$TEST_BENCH" "$1" && grep -qE "$2" "$scratch/out"
 }
 
 # refuses TEXT ARGUMENT...
 refuses() {
     local text=$1
     shift
-    exits 2 "$RONDO_BENCH" "$@" && grep -qF -- "$text" "$scratch/err" && [ ! -s "$scratch/out" ]
+    exits 2 "$TEST_BENCH" "$@" && grep -qF -- "$text" "$scratch/err" && [ ! -s "$scratch/out" ]
 }
 
 check "it runs alone as one rank" runs_alone

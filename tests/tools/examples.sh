@@ -17,7 +17,7 @@ gathers_squares() {
 }
 
 overlaps() {
-    "$RONDO_RUN" -n 3 "$examples/overlap" >"$scratch/out" || return
+    "$TEST_RUN" -n 3 "$examples/overlap" >"$scratch/out" || return
     printf 'rank %d: 1048576 of 1048576 sums are right\n' 0 1 2 | diff - <(sort "$scratch/out")
 }
 
@@ -27,7 +27,7 @@ finds_no_gpu() {
 }
 
 check "all_gather runs alone" gathers_squares 1
-check "all_gather prints the squares of 4 ranks" gathers_squares 4 "$RONDO_RUN" -n 4
+check "all_gather prints the squares of 4 ranks" gathers_squares 4 "$TEST_RUN" -n 4
 
 name="overlap gets the right sums on 3 ranks"
 if [ ! -x "$examples/overlap" ]; then

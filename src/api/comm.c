@@ -1,0 +1,94 @@
+/* What can be asked of a communicator, and done to it. */
+#include "api/check.h"
+#include "api/submit.h"
+#include "api/world.h"
+#include "transports/shm/shm.h"
+
+int rondo_rank(const rondo_comm *comm)
+{
+    return comm ? comm->rank : -1;
+}
+
+int rondo_size(const rondo_comm *comm)
+{
+    return comm ? comm->size : -1;
+}
+
+int rondo_local_rank(const rondo_comm *comm)
+{
+    return comm ? comm->local_rank : -1;
+}
+
+int rondo_local_size(const rondo_comm *comm)
+{
+    return comm ? comm->local_size : -1;
+}
+
+int rondo_comm_device(const rondo_comm *comm)
+{
+    return comm ? comm->device : RONDO_HOST;
+}
+
+rondo_status rondo_comm_attach(rondo_comm *comm, int device)
+{
+    rondo_status status = check_comm(comm, "comm");
+    if (status)
+        return status;
+    int present = comm->device;
+    if (comm->stream && (device == present || device == RONDO_NEAREST_DEVICE))
+        return rondo_comm_status(comm);
+    if (comm->stream)
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "device is %d, but the communicator is attached to device %d", device, present);
+    status = check_device(device == RONDO_NEAREST_DEVICE ? 0 : device);
+    if (status) {
+        struct signature call = {.operation = SETUP_ATTACH};
+        health_number(comm, ORDERED_BY_SETUP, &call);
+        return health_refuse(comm, &call, status);
+    }
+    return submit_setup(comm, (struct setup_order){SETUP_ATTACH, device, false}, rondo_now());
+}
+
+rondo_status rondo_comm_set(rondo_comm *comm, const char *setting, const char *value)
+{
+    if (!comm || !setting || !value)
+        return FAIL_NULL(!comm ? "comm" : !setting ? "setting" : "value");
+    pthread_mutex_lock(&comm->lock);
+    rondo_status status = settings_set(&comm->settings, setting, value);
+    pthread_mutex_unlock(&comm->lock);
+    if (comm->ready && comm->shm)
+        shm_link_allow_loans(comm->shm, comm->settings.direct_copy);
+    return status;
+}
+
+rondo_status rondo_comm_status(rondo_comm *comm)
+{
+    if (!comm)
+        return FAIL_NULL("comm");
+    if (comm->stream)
+        stream_engine_collect(comm->stream);
+    return fault_status(&comm->fault) ? fault_report(&comm->fault, NULL) : RONDO_OK;
+}
+
+rondo_status rondo_comm_abort(rondo_comm *comm, const char *reason)
+{
+    if (!comm)
+        return FAIL_NULL("comm");
+    char name[NAME_TEXT_BYTES];
+    health_fail(comm, RONDO_ERROR_ABORTED, false, "%s aborted it%s%s",
+                rank_name(comm, comm->rank, name), reason && *reason ? ": " : "",
+                reason ? reason : "");
+    return RONDO_OK;
+}
+
+rondo_status rondo_comm_free(rondo_comm **comm)
+{
+    if (!comm)
+        return FAIL_NULL("comm");
+    if (*comm) {
+        world_forget(*comm);
+        comm_destroy(*comm);
+    }
+    *comm = NULL;
+    return RONDO_OK;
+}

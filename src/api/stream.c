@@ -1,0 +1,54 @@
+/* A communicator's own stream. */
+#include "api/check.h"
+
+#include <rondo/stream.h>
+
+static rondo_status find_engine(rondo_comm *comm, struct stream_engine **engine)
+{
+    rondo_status status = check_comm(comm, "comm");
+    if (status)
+        return status;
+    *engine = comm->stream;
+    if (*engine)
+        return RONDO_OK;
+    if (fault_status(&comm->fault))
+        return fault_report(&comm->fault, NULL);
+    status = check_device(0);
+    return status
+               ? status
+               : FAIL(
+                     RONDO_ERROR_UNSUPPORTED,
+                     "the communicator has no stream; rondo_comm_attach gives all its ranks a GPU");
+}
+
+rondo_status rondo_comm_stream(rondo_comm *comm, void **stream)
+{
+    struct stream_engine *engine;
+    rondo_status status = stream ? find_engine(comm, &engine) : FAIL_NULL("stream");
+    if (!status)
+        *stream = stream_engine_stream(engine);
+    return status;
+}
+
+rondo_status rondo_wait_compute(rondo_comm *comm, void *compute_stream)
+{
+    struct stream_engine *engine;
+    rondo_status status = find_engine(comm, &engine);
+    return status ? status : stream_engine_follow(engine, compute_stream);
+}
+
+rondo_status rondo_wait_comm(rondo_comm *comm, void *compute_stream)
+{
+    struct stream_engine *engine;
+    rondo_status status = find_engine(comm, &engine);
+    return status ? status : stream_engine_lead(engine, compute_stream);
+}
+
+rondo_status rondo_comm_sync(rondo_comm *comm)
+{
+    struct stream_engine *engine;
+    rondo_status status = find_engine(comm, &engine);
+    if (!status)
+        status = stream_engine_sync(engine);
+    return status && (!comm || !fault_status(&comm->fault)) ? status : rondo_comm_status(comm);
+}

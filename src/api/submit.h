@@ -1,0 +1,28 @@
+/* Hands a described call down to an engine, when its rondo_when says. */
+#ifndef RONDO_API_SUBMIT_H
+#define RONDO_API_SUBMIT_H
+
+#include "api/when.h"
+#include "comm/setup.h"
+
+/* `checked` is what the check of the other arguments gave. A refused call still takes its number,
+ * so the communicator stays usable if every rank's was refused. */
+rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
+                               rondo_when when);
+
+/* `when` is now or async, and has been checked. */
+rondo_status submit_setup(rondo_comm *comm, struct setup_order order, rondo_when when);
+
+/* A stream-ordered call that has been checked and numbered. */
+struct deferred_call {
+    rondo_comm *comm;
+    int device; /* that the communicator attaches to, if it has none */
+    bool on_ring;
+    struct rondo_request *attaching;
+};
+
+/* Queues such calls. The two arrays go together. */
+rondo_status submit_to_streams(struct deferred_call *deferred, struct stream_call *calls,
+                               int count);
+
+#endif

@@ -1,0 +1,23 @@
+/* What a rondo_when holds. */
+#ifndef RONDO_API_WHEN_H
+#define RONDO_API_WHEN_H
+
+#include "engine/request.h"
+
+#include <rondo/when.h>
+
+/* None is 0, so that a rondo_when that was never set is refused. */
+enum when_mode { WHEN_NOW = 1, WHEN_ASYNC, WHEN_ON_STREAM, WHEN_ON_RING };
+
+static inline bool when_on_stream(rondo_when when)
+{
+    return when.mode == WHEN_ON_STREAM || when.mode == WHEN_ON_RING;
+}
+
+/* It also sets an async call's request to NULL, which is what a refused call leaves there. */
+rondo_status when_check(rondo_when when);
+
+/* Waits for a request, lets go of it and gives its result. */
+rondo_status request_complete(struct rondo_request *request);
+
+#endif

@@ -1,0 +1,84 @@
+/* Joins the job, and leaves it. */
+#include "api/world.h"
+
+#include "api/check.h"
+#include "comm/monitor.h"
+#include "comm/setup.h"
+#include "launch/job.h"
+
+static struct {
+    pthread_mutex_t lock;
+    int inits; /* that have not been finalized */
+    uint64_t generation, lineage;
+    _Atomic(rondo_comm *) comm;
+} world = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void world_forget(const rondo_comm *comm)
+{
+    rondo_comm *expected = (rondo_comm *)comm;
+    atomic_compare_exchange_strong(&world.comm, &expected, NULL);
+}
+
+static rondo_status make_world(void)
+{
+    struct settings settings;
+    const struct job *job;
+    rondo_status status = settings_from_environment(&settings);
+    if (!status)
+        status = job_join(settings.timeout, &job);
+    if (!status)
+        status = monitor_start();
+    if (status)
+        return status;
+    if (!world.inits)
+        world.lineage = comm_new_lineage();
+    const struct comm_birth birth = {
+        hash_mix(job->id, ++world.generation), job->rank, job->size, 0, RONDO_HOST, world.lineage};
+    rondo_comm *comm;
+    status = comm_create(&birth, job->processes, &settings, false, &comm);
+    if (status)
+        return status;
+    struct first_error error = {0};
+    if (first_error_note(&error, setup_run(comm, (struct setup_order){.kind = SETUP_CREATE}, NULL)))
+        comm_destroy(comm);
+    else
+        world.comm = comm;
+    return first_error_report(&error);
+}
+
+rondo_status rondo_init(rondo_comm **comm)
+{
+    if (!comm)
+        return FAIL_NULL("world");
+    pthread_mutex_lock(&world.lock);
+    rondo_status status = world.comm ? RONDO_OK : make_world();
+    world.inits += !status;
+    *comm = world.comm;
+    pthread_mutex_unlock(&world.lock);
+    return status;
+}
+
+/* The newest first, so children go before their parents. */
+static rondo_comm *next_of_lineage(void)
+{
+    rondo_comm *comm = comms_lock();
+    while (comm && comm->lineage != world.lineage)
+        comm = comm->next;
+    comms_unlock();
+    return comm;
+}
+
+rondo_status rondo_finalize(void)
+{
+    pthread_mutex_lock(&world.lock);
+    bool matched = world.inits > 0;
+    if (matched && --world.inits == 0) {
+        world.comm = NULL;
+        for (rondo_comm *comm; (comm = next_of_lineage());)
+            comm_destroy(comm);
+        job_leave();
+    }
+    pthread_mutex_unlock(&world.lock);
+    return matched ? RONDO_OK
+                   : FAIL(RONDO_ERROR_ARGUMENT, "this rondo_finalize has no rondo_init to match");
+}

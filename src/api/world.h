@@ -1,0 +1,10 @@
+/* The communicator that rondo_init gives. */
+#ifndef RONDO_API_WORLD_H
+#define RONDO_API_WORLD_H
+
+#include <rondo/comm.h>
+
+/* Call it before freeing any communicator, which may be the world. */
+void world_forget(const rondo_comm *comm);
+
+#endif

@@ -1,0 +1,293 @@
+/* Gives a communicator's ranks their GPUs: picks how they reach each other, and starts the stream
+ * engine. */
+#include "comm/setup.h"
+
+#include "base/log.h"
+#include "transports/shm/shm.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A rank that has a GPU to itself takes this many blocks, and leaves the rest to compute. */
+enum { LANES_OF_LONE_RANK = 32, DEFAULT_HARDWARE_QUEUES = 8 };
+
+struct gpu_greeting {
+    struct device_info gpu;
+    int32_t device;
+    uint32_t transports;
+    uint32_t for_stream;
+};
+
+struct attachment {
+    struct setup *setup;
+    const struct device_table *table;
+    int device;
+    struct gpu_greeting *greetings;
+    struct stream_engine *engine;
+    struct stream_shape shape;
+    bool by_node; /* the islands are the nodes, and not single ranks */
+};
+
+static rondo_status nearest_device(const struct setup *setup, const struct device_table *table,
+                                   int devices, int *device)
+{
+    const rondo_comm *comm = setup->comm;
+    char bus_ids[DEVICE_LIMIT][BUS_ID_BYTES];
+    for (int i = 0; i < devices; i++) {
+        struct device_info info;
+        rondo_status status = table->describe(i, &info);
+        if (status)
+            return status;
+        memcpy(bus_ids[i], info.bus_id, BUS_ID_BYTES);
+    }
+    const char *file = setup->settings.topology[0] ? setup->settings.topology : NULL;
+    return topology_nearest_gpu(file, comm->sites, comm->local_size, comm->local_rank,
+                                (const char(*)[BUS_ID_BYTES])bus_ids, devices, device);
+}
+
+static rondo_status greet(struct attachment *at, bool for_stream)
+{
+    rondo_comm *comm = at->setup->comm;
+    struct gpu_greeting mine = {.device = at->device,
+                                .transports = at->setup->settings.transports,
+                                .for_stream = for_stream};
+    rondo_status status = at->table->describe(at->device, &mine.gpu);
+    if (!status)
+        status = mail_all_gather(at->setup, &mine, sizeof mine, (void **)&at->greetings);
+    for (int rank = 0; rank < comm->size && !status; rank++)
+        status = setup_compare_transports(at->setup, rank, at->greetings[rank].transports);
+    for (int i = 0; i < comm->local_size && !status; i++)
+        memcpy(comm->sites[i].bus_id, at->greetings[comm->locals[i]].gpu.bus_id, BUS_ID_BYTES);
+    return status;
+}
+
+static bool same_gpu(const struct attachment *at, int a, int b)
+{
+    const struct device_info *x = &at->greetings[a].gpu, *y = &at->greetings[b].gpu;
+    return !memcmp(x->uuid, y->uuid, sizeof x->uuid);
+}
+
+/* Kernels may spin only if all can run at once. Those of one process can, as long as their blocks
+ * together fit the GPU. Those of different processes on one GPU take turns. */
+static void choose_shape(struct attachment *at)
+{
+    rondo_comm *comm = at->setup->comm;
+    bool take_turns = false;
+    int lanes = INT_MAX;
+    for (int i = 0; i < comm->local_size; i++) {
+        int rank = comm->locals[i], together = 0;
+        for (int j = 0; j < comm->local_size; j++) {
+            int other = comm->locals[j];
+            bool same_process = comm->processes[other] == comm->processes[rank];
+            together += same_gpu(at, rank, other) && same_process;
+            take_turns |= same_gpu(at, rank, other) && !same_process;
+        }
+        int share = at->greetings[rank].gpu.multiprocessors / (together > 1 ? together : 1);
+        lanes = share < lanes ? share : lanes;
+        if (together == 1 && !take_turns && lanes > LANES_OF_LONE_RANK)
+            lanes = LANES_OF_LONE_RANK;
+    }
+    int islanders = at->by_node ? comm->local_size : 1;
+    at->shape = (struct stream_shape){
+        .spins = islanders == comm->size && !take_turns && stream_can_spin(comm->size) && lanes > 0,
+        .proxied = islanders<comm->size, .lanes = lanes> 0 ? lanes : 1,
+        .islanders = islanders,
+        .island = at->by_node ? comm->locals : &comm->rank,
+    };
+}
+
+/* `mapped` turns false where a peer's GPU is out of reach, which is no failure. */
+static rondo_status trade_arenas(struct attachment *at, struct island *island, int own_fd,
+                                 bool *mapped)
+{
+    const struct stream_shape *shape = &at->shape;
+    rondo_status status = RONDO_OK;
+    for (int i = 0; i < shape->islanders && !status; i++) {
+        int fd = i == island->self ? own_fd : -1;
+        status = mail_hand_out(at->setup, shape->island, shape->islanders, shape->island[i], NULL,
+                               0, &fd);
+        if (status || i == island->self)
+            continue;
+        if (*mapped && island_add(island, i, fd)) {
+            log_line(LOG_INFO, "rank %d cannot map the GPU memory of rank %d: %s",
+                     at->setup->comm->rank, shape->island[i], rondo_last_error());
+            *mapped = false;
+        }
+        close(fd);
+    }
+    return status;
+}
+
+static rondo_status map_bells(struct attachment *at, struct island *island)
+{
+    size_t bytes = stream_bell_bytes(&at->shape);
+    if (!bytes)
+        return RONDO_OK;
+    int fd;
+    rondo_status status = setup_segment(at->setup, bytes, &fd);
+    if (!status)
+        status = pinned_map(at->table, fd, bytes, &island->bells);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+/* Says whether every rank could map all of its island. */
+static rondo_status form_islands(struct attachment *at, bool *formed)
+{
+    struct setup *setup = at->setup;
+    /* Islands differ in size, and the steps must go on counting alike. */
+    uint32_t next_step = setup->step + 1024;
+    struct island *island;
+    bool mapped = true, *all;
+    int fd;
+    choose_shape(at);
+    rondo_status status = stream_engine_shape(at->engine, &at->shape, &island, &fd);
+    if (status)
+        return status;
+    status = trade_arenas(at, island, fd, &mapped);
+    close(fd);
+    if (!status)
+        status = map_bells(at, island);
+    setup->step = next_step;
+    if (!status)
+        status = mail_all_gather(setup, &mapped, sizeof mapped, (void **)&all);
+    if (status)
+        return status;
+    *formed = !memchr(all, false, (size_t)setup->comm->size);
+    free(all);
+    return RONDO_OK;
+}
+
+/* Streams that share one of CUDA's hardware queues can hold each other up. */
+static void check_hardware_queues(int ranks)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    const char *setting = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    long queues = setting ? strtol(setting, NULL, 10) : DEFAULT_HARDWARE_QUEUES;
+    if (2L * ranks > queues && ranks > 1 && queues < 32 && !atomic_flag_test_and_set(&warned))
+        log_line(
+            LOG_WARN,
+            "%d ranks of this process share a GPU with %ld hardware queues, and may block each "
+            "other; set CUDA_DEVICE_MAX_CONNECTIONS=32",
+            ranks, queues);
+}
+
+static struct stream_company find_company(const struct attachment *at)
+{
+    const rondo_comm *comm = at->setup->comm;
+    struct stream_company company = {.id = comm->id,
+                                     .reached = at->shape.spins && at->setup->settings.direct_copy};
+    int on_this_gpu = 0;
+    for (int i = 0; i < comm->local_size; i++) {
+        int rank = comm->locals[i], device = at->greetings[rank].device;
+        if (comm->processes[rank] != channel_self())
+            continue;
+        company.index += rank < comm->rank;
+        company.count++;
+        on_this_gpu += device == at->device;
+        company.reached = company.reached && (device == at->device || at->table->reach(device));
+    }
+    check_hardware_queues(on_this_gpu);
+    return company;
+}
+
+static rondo_status start_engine(struct attachment *at)
+{
+    bool formed = false;
+    at->by_node = at->setup->settings.transports & TRANSPORT_CUDA_IPC;
+    rondo_status status = form_islands(at, &formed);
+    if (!status && !formed) {
+        at->by_node = false;
+        status = form_islands(at, &formed);
+    }
+    struct layout *layout;
+    if (!status)
+        status = setup_layout(at->setup, at->by_node, &layout);
+    if (status)
+        return status;
+    struct link *far = NULL;
+    if (at->shape.proxied && (status = setup_ucx(at->setup, UCX_FOR_PROXY, &far))) {
+        layout_free(layout);
+        return status;
+    }
+    return stream_engine_start(at->engine, layout, far, find_company(at));
+}
+
+/* Host-ordered calls follow the GPUs' ring too, if it is certain that every rank changes over
+ * between the same two of them. */
+static rondo_status prepare_host_engine(const struct attachment *at)
+{
+    rondo_comm *comm = at->setup->comm;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (at->greetings[rank].for_stream)
+            return RONDO_OK;
+    struct layout *layout;
+    rondo_status status = setup_layout(at->setup, comm->shares_memory, &layout);
+    if (status)
+        return status;
+    host_engine_lay_out(comm->host, layout, true);
+    if (comm->shm && at->by_node)
+        shm_link_use_device(comm->shm, at->device);
+    return RONDO_OK;
+}
+
+static const char *path_of(const struct attachment *at)
+{
+    if (at->shape.spins)
+        return "stream-ordered calls use cuda_ipc, in kernels that spin";
+    if (!at->shape.proxied)
+        return "stream-ordered calls use cuda_ipc, behind doorbells";
+    return at->by_node ? "stream-ordered calls use cuda_ipc within a node, and ucx between nodes"
+                       : "stream-ordered calls use ucx, through the proxy";
+}
+
+static rondo_status attach_entered(struct attachment *at, bool for_stream)
+{
+    rondo_comm *comm = at->setup->comm;
+    rondo_status status = stream_engine_create(at->table, at->device, comm->rank, &comm->fault,
+                                               comm->crowded, &at->engine);
+    if (status)
+        return status;
+    status = greet(at, for_stream);
+    if (!status)
+        status = setup_order_ring(at->setup);
+    if (!status)
+        status = start_engine(at);
+    if (!status)
+        status = prepare_host_engine(at);
+    if (!status)
+        status = mail_barrier(at->setup);
+    if (status) {
+        comm->fault.raise(&comm->fault, status);
+        stream_engine_destroy(at->engine);
+        return status;
+    }
+    setup_log(at->setup, path_of(at));
+    pthread_mutex_lock(&comm->lock);
+    comm->device = at->device;
+    comm->mixed = false;
+    comm->stream = at->engine;
+    pthread_mutex_unlock(&comm->lock);
+    return RONDO_OK;
+}
+
+rondo_status setup_attach(struct setup *setup, int device, bool for_stream)
+{
+    struct attachment at = {.setup = setup, .device = device};
+    int devices, mode = 0;
+    rondo_status status = device_start(&at.table, &devices);
+    if (!status && device == RONDO_NEAREST_DEVICE)
+        status = nearest_device(setup, at.table, devices, &at.device);
+    if (!status)
+        status = at.table->enter(at.device);
+    if (status)
+        return status;
+    at.table->swap_capture_mode(&mode);
+    status = attach_entered(&at, for_stream);
+    at.table->swap_capture_mode(&mode);
+    at.table->leave();
+    free(at.greetings);
+    return status;
+}

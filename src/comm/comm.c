@@ -1,0 +1,237 @@
+/* Makes, files and frees communicators. */
+#include "comm/comm.h"
+
+#include "base/backoff.h"
+#include "comm/inquiry.h"
+#include "comm/mail.h"
+#include "comm/monitor.h"
+
+#include <stdlib.h>
+
+/* How many children a parent has had with one list of ranks. Those ranks all count the same, so
+ * they agree on a child's id with no message, and with no help from the ranks that are left out. */
+struct child_count {
+    struct child_count *next;
+    uint64_t ranks, count;
+};
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static rondo_comm *list;
+
+rondo_comm *comms_lock(void)
+{
+    pthread_mutex_lock(&list_lock);
+    return list;
+}
+
+void comms_unlock(void)
+{
+    pthread_mutex_unlock(&list_lock);
+}
+
+uint64_t comm_new_lineage(void)
+{
+    static _Atomic uint64_t last;
+    return ++last;
+}
+
+void comm_copy_settings(rondo_comm *comm, struct settings *settings)
+{
+    pthread_mutex_lock(&comm->lock);
+    *settings = comm->settings;
+    pthread_mutex_unlock(&comm->lock);
+}
+
+static void free_memory(rondo_comm *comm)
+{
+    for (struct child_count *next; comm->children; comm->children = next) {
+        next = comm->children->next;
+        free(comm->children);
+    }
+    pthread_mutex_destroy(&comm->lock);
+    inquiry_close(comm);
+    free(comm->health.left);
+    free(comm->processes);
+    free(comm->process_ids);
+    free(comm->node_of);
+    free(comm->locals);
+    free(comm->sites);
+    free(comm->order);
+    free(comm);
+}
+
+static int by_node(const void *a, const void *b, void *processes)
+{
+    int first = *(const int *)a, second = *(const int *)b;
+    uint64_t x = process_card(((struct process **)processes)[first])->node;
+    uint64_t y = process_card(((struct process **)processes)[second])->node;
+    return x != y ? (x > y) - (x < y) : first - second;
+}
+
+static void find_nodes(rondo_comm *comm)
+{
+    int *ranks = comm->order; /* which is not known yet */
+    for (int rank = 0; rank < comm->size; rank++)
+        ranks[rank] = rank;
+    qsort_r(ranks, (size_t)comm->size, sizeof *ranks, by_node, comm->processes);
+    for (int i = 0; i < comm->size; i++) {
+        bool same = i > 0 && process_card(comm->processes[ranks[i]])->node ==
+                                 process_card(comm->processes[ranks[i - 1]])->node;
+        comm->node_of[ranks[i]] = same ? comm->node_of[ranks[i - 1]] : ranks[i];
+    }
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (rank == comm->rank)
+            comm->local_rank = comm->local_size;
+        if (comm->node_of[rank] == comm->node_of[comm->rank])
+            comm->locals[comm->local_size++] = rank;
+    }
+}
+
+static rondo_status allocate(const struct comm_birth *birth, struct process *const *processes,
+                             const struct settings *settings, rondo_comm **made)
+{
+    size_t size = (size_t)birth->size;
+    rondo_comm *comm = malloc(sizeof *comm);
+    if (!comm)
+        return FAIL_NO_MEMORY("a communicator");
+    *comm = (rondo_comm){
+        .id = birth->id,
+        .lineage = birth->lineage,
+        .rank = birth->rank,
+        .size = birth->size,
+        .ring_id = birth->ring_id,
+        .device = birth->device,
+        .processes = calloc(size, sizeof(struct process *)),
+        .process_ids = calloc(size, sizeof(uint64_t)),
+        .node_of = calloc(size, sizeof(int)),
+        .locals = calloc(size, sizeof(int)),
+        .order = calloc(size, sizeof(int)),
+        .settings = *settings,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if (!health_open(comm) || !comm->processes || !comm->process_ids || !comm->node_of ||
+        !comm->locals || !comm->order) {
+        free_memory(comm);
+        return FAIL_NO_MEMORY("a communicator");
+    }
+    for (size_t rank = 0; rank < size; rank++) {
+        comm->processes[rank] = processes[rank];
+        comm->process_ids[rank] = process_card(processes[rank])->id;
+    }
+    find_nodes(comm);
+    *made = comm;
+    return RONDO_OK;
+}
+
+static rondo_status file(rondo_comm *comm, bool any_lineage)
+{
+    const rondo_comm *other = comms_lock();
+    while (other && !(comm->ring_id != RONDO_NO_RING && other->ring_id == comm->ring_id &&
+                      other->device == comm->device && other->id != comm->id &&
+                      (any_lineage || other->lineage == comm->lineage)))
+        other = other->next;
+    if (!other) {
+        comm->next = list;
+        comm->place = &list;
+        if (list)
+            list->place = &comm->next;
+        list = comm;
+        monitor_catch_up(comm);
+    }
+    comms_unlock();
+    if (!other)
+        return RONDO_OK;
+    if (comm->device == RONDO_HOST)
+        return FAIL(RONDO_ERROR_ARGUMENT, "ring_id %d is in use on the host", comm->ring_id);
+    return FAIL(RONDO_ERROR_ARGUMENT, "ring_id %d is in use on device %d", comm->ring_id,
+                comm->device);
+}
+
+rondo_status comm_create(const struct comm_birth *birth, struct process *const *processes,
+                         const struct settings *settings, bool any_lineage, rondo_comm **made)
+{
+    rondo_comm *comm;
+    rondo_status status = allocate(birth, processes, settings, &comm);
+    if (status)
+        return status;
+    status = file(comm, any_lineage);
+    if (status)
+        free_memory(comm);
+    else
+        *made = comm;
+    return status;
+}
+
+/* Gives 0 for want of memory. */
+static uint64_t next_child_id(rondo_comm *parent, const int *ranks, int size)
+{
+    uint64_t hash = parent->id, id = 0;
+    for (int i = 0; i < size; i++)
+        hash = hash_mix(hash, (uint64_t)ranks[i]);
+    pthread_mutex_lock(&parent->lock);
+    struct child_count *counted = parent->children;
+    while (counted && counted->ranks != hash)
+        counted = counted->next;
+    if (!counted && (counted = malloc(sizeof *counted))) {
+        *counted = (struct child_count){parent->children, hash, 0};
+        parent->children = counted;
+    }
+    if (counted)
+        id = hash_mix(hash, ++counted->count) | 1;
+    pthread_mutex_unlock(&parent->lock);
+    return id;
+}
+
+rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks, int size,
+                               int rank, rondo_comm **comm)
+{
+    struct comm_birth birth = {
+        next_child_id(parent, ranks, size), rank, size, ring_id, parent->device, parent->lineage};
+    struct process **processes = birth.id ? calloc((size_t)size, sizeof(struct process *)) : NULL;
+    if (!processes)
+        return FAIL_NO_MEMORY("a communicator");
+    for (int i = 0; i < size; i++)
+        processes[i] = parent->processes[ranks[i]];
+    struct settings settings;
+    comm_copy_settings(parent, &settings);
+    rondo_status status = comm_create(&birth, processes, &settings, false, comm);
+    free(processes);
+    return status;
+}
+
+static void destroy_stream(rondo_comm *comm)
+{
+    struct stream_engine *stream = comm->stream;
+    if (!stream)
+        return;
+    pthread_mutex_lock(&comm->lock);
+    comm->stream = NULL;
+    pthread_mutex_unlock(&comm->lock);
+    bool entered = !memory_enter(comm->device);
+    stream_engine_destroy(stream);
+    if (entered)
+        memory_leave();
+}
+
+void comm_destroy(rondo_comm *comm)
+{
+    struct backoff backoff = {.crowded = true};
+    while (comm->setups)
+        if (!host_progress())
+            backoff_pause(&backoff);
+    if (comm->stream)
+        stream_engine_finish(comm->stream);
+    if (comm->host)
+        host_engine_destroy(comm->host);
+
+    comms_lock();
+    monitor_announce_leaving(comm);
+    *comm->place = comm->next;
+    if (comm->next)
+        comm->next->place = comm->place;
+    comms_unlock();
+
+    destroy_stream(comm);
+    mail_discard(comm);
+    free_memory(comm);
+}

@@ -1,0 +1,140 @@
+/* A communicator's first call: orders its ring, and opens the links of its host engine. */
+#include "comm/setup.h"
+
+#include "transports/shm/shm.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct greeting {
+    struct site site;
+    const void *witness;
+    int32_t ring_id, device;
+    uint32_t transports, unused;
+};
+
+static rondo_status compare(const struct setup *setup, const struct greeting *greetings)
+{
+    rondo_comm *comm = setup->comm;
+    char name[NAME_TEXT_BYTES];
+    rondo_status status = RONDO_OK;
+    for (int rank = 0; rank < comm->size && !status; rank++) {
+        if (greetings[rank].ring_id != comm->ring_id)
+            health_fail(comm, RONDO_ERROR_MISMATCH, false,
+                        "rank %d gave ring_id %d, and %s gave %d", comm->rank, comm->ring_id,
+                        rank_name(comm, rank, name), greetings[rank].ring_id);
+        status = fault_status(&comm->fault);
+        if (!status)
+            status = setup_compare_transports(setup, rank, greetings[rank].transports);
+    }
+    return status;
+}
+
+static rondo_status keep_sites(rondo_comm *comm, const struct greeting *greetings)
+{
+    comm->sites = calloc((size_t)comm->local_size, sizeof *comm->sites);
+    if (!comm->sites)
+        return FAIL_NO_MEMORY("set-up");
+    for (int i = 0; i < comm->local_size; i++)
+        comm->sites[i] = greetings[comm->locals[i]].site;
+    comm->crowded = site_count_cpus(comm->sites, comm->local_size) < comm->local_size;
+    return RONDO_OK;
+}
+
+static rondo_status open_shm(struct setup *setup, const struct greeting *greetings,
+                             struct link **link)
+{
+    rondo_comm *comm = setup->comm;
+    struct shm_member *members = calloc((size_t)comm->local_size, sizeof *members);
+    if (!members)
+        return FAIL_NO_MEMORY("set-up");
+    const struct card *self = process_card(channel_self());
+    for (int i = 0; i < comm->local_size; i++) {
+        int rank = comm->locals[i];
+        const struct card *card = process_card(comm->processes[rank]);
+        members[i] = (struct shm_member){rank, card->id == self->id,
+                                         card->pid_space == self->pid_space ? card->pid : 0,
+                                         greetings[rank].witness};
+    }
+    int fd;
+    rondo_status status = setup_segment(setup, shm_segment_bytes(comm->local_size), &fd);
+    if (!status)
+        status = shm_link_open(fd, members, comm->local_size, comm->rank, &comm->fault, link);
+    if (!status)
+        shm_link_allow_loans(*link, setup->settings.direct_copy);
+    if (fd >= 0)
+        close(fd);
+    free(members);
+    return status;
+}
+
+static rondo_status open_host_engine(struct setup *setup, const struct greeting *greetings)
+{
+    rondo_comm *comm = setup->comm;
+    bool shares = setup->settings.transports & TRANSPORT_SHM;
+    struct link *near = NULL, *far = NULL;
+    rondo_status status = RONDO_OK;
+    if (comm->size > (shares ? comm->local_size : 1))
+        status = setup_ucx(setup, UCX_FOR_CALLS, &far);
+    /* A node with one rank skips a step here, and the steps must go on counting alike. */
+    uint32_t next_step = setup->step + 1;
+    if (!status && shares && comm->local_size > 1)
+        status = open_shm(setup, greetings, &near);
+    setup->step = next_step;
+    if (status) {
+        if (far)
+            far->operations->close(far);
+        return status;
+    }
+    status = host_engine_create(comm->rank, near, far, &comm->fault, comm->crowded, &comm->host);
+    if (!status) {
+        comm->shm = near;
+        comm->shares_memory = shares;
+    }
+    return status;
+}
+
+static rondo_status lay_out(struct setup *setup)
+{
+    rondo_comm *comm = setup->comm;
+    struct layout *layout;
+    rondo_status status = setup_order_ring(setup);
+    if (!status)
+        status = setup_layout(setup, comm->shares_memory, &layout);
+    if (status)
+        return status;
+    setup_log(setup, comm->size == 1        ? "its one rank needs no transport"
+                     : !comm->shares_memory ? "host-ordered calls use ucx"
+                     : layout->islands == 1
+                         ? "host-ordered calls use shm"
+                         : "host-ordered calls use shm within a node, and ucx between nodes");
+    host_engine_lay_out(comm->host, layout, false);
+    return RONDO_OK;
+}
+
+rondo_status setup_connect(struct setup *setup)
+{
+    rondo_comm *comm = setup->comm;
+    struct greeting mine = {.witness = shm_witness(),
+                            .ring_id = comm->ring_id,
+                            .device = comm->device,
+                            .transports = setup->settings.transports};
+    struct greeting *greetings;
+    site_of_thread(&mine.site);
+    rondo_status status = mail_all_gather(setup, &mine, sizeof mine, (void **)&greetings);
+    if (status)
+        return status;
+    int devices = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        devices += greetings[rank].device != RONDO_HOST;
+    status = compare(setup, greetings);
+    if (!status)
+        status = keep_sites(comm, greetings);
+    if (!status)
+        status = open_host_engine(setup, greetings);
+    free(greetings);
+    if (!status)
+        status = lay_out(setup);
+    comm->mixed = devices > 0 && devices < comm->size;
+    return status || devices < comm->size ? status : setup_attach(setup, comm->device, false);
+}

@@ -1,0 +1,256 @@
+/* Keeps a communicator's health, and is the fault that its engines and links see. */
+#include "comm/health.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "comm/comm.h"
+#include "comm/mail.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A stall is over when it has not been reported for this long. */
+static const double stall_fades = 0.3;
+
+/* How long a broken transfer waits for the news that explains it. */
+static const double suspicion_grace = 1.5;
+
+/* The word of a signature that holds its number. */
+enum { NUMBER_WORD = offsetof(struct signature, call) / sizeof(uint64_t) };
+
+const char *comm_name(const rondo_comm *comm, char text[NAME_TEXT_BYTES])
+{
+    if (comm->ring_id == RONDO_NO_RING)
+        snprintf(text, NAME_TEXT_BYTES, "communicator %04x", (unsigned)(comm->id >> 48));
+    else
+        snprintf(text, NAME_TEXT_BYTES, "ring %d", comm->ring_id);
+    return text;
+}
+
+const char *rank_name(const rondo_comm *comm, int rank, char text[NAME_TEXT_BYTES])
+{
+    const struct card *card = process_card(comm->processes[rank]);
+    snprintf(text, NAME_TEXT_BYTES, "rank %d (%.*s, pid %d)", rank, CARD_HOST_BYTES, card->host,
+             card->pid);
+    return text;
+}
+
+void health_number(rondo_comm *comm, enum ordering ordering, struct signature *call)
+{
+    uint32_t *numbered = &comm->health.histories[ordering].numbered;
+    *numbered += *numbered == UINT32_MAX ? 2 : 1; /* 0 stands for no call */
+    call->call = *numbered;
+    call->flags |= ordering;
+}
+
+/* The number is cleared first and written last. A reader that finds it both before and after the
+ * other words has therefore read one call's. */
+void health_record(rondo_comm *comm, const struct signature *call)
+{
+    struct history *history = &comm->health.histories[signature_ordering(call)];
+    _Atomic uint64_t *entry = history->calls[call->call % REMEMBERED_CALLS];
+    uint64_t words[SIGNATURE_WORDS];
+    memcpy(words, call, sizeof words);
+    atomic_store_explicit(&entry[NUMBER_WORD], 0, memory_order_release);
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        if (i != NUMBER_WORD)
+            atomic_store_explicit(&entry[i], words[i], memory_order_release);
+    atomic_store_explicit(&entry[NUMBER_WORD], words[NUMBER_WORD], memory_order_release);
+    if (call_before(atomic_load_explicit(&history->last, memory_order_relaxed), call->call))
+        atomic_store_explicit(&history->last, call->call, memory_order_release);
+}
+
+struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call)
+{
+    const _Atomic uint64_t *entry = comm->health.histories[ordering].calls[call % REMEMBERED_CALLS];
+    uint64_t before = entry[NUMBER_WORD], words[SIGNATURE_WORDS];
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        words[i] = entry[i];
+    struct signature found;
+    memcpy(&found, words, sizeof found);
+    bool whole = before == words[NUMBER_WORD] && before == entry[NUMBER_WORD];
+    return whole && found.call == call ? found : (struct signature){0};
+}
+
+rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo_status status)
+{
+    const struct signature refused = {.call = call->call,
+                                      .operation = call->operation,
+                                      .flags =
+                                          (call->flags & SIGNATURE_ORDERING) | SIGNATURE_REFUSED};
+    health_record(comm, &refused);
+    return status;
+}
+
+static void spread(const rondo_comm *comm, const struct failure *failure)
+{
+    const struct notice notice = {.comm = comm->id, .kind = NOTICE_FAULT, .from = comm->rank};
+    for (int rank = 0; rank < comm->size; rank++)
+        if (rank == 0 || comm->processes[rank] != comm->processes[rank - 1])
+            notice_send(comm->processes[rank], notice, failure, sizeof *failure, -1);
+}
+
+/* The others are told before the status shows here, since the application may exit on seeing it. */
+static void fail(rondo_comm *comm, const struct failure *failure, bool spreading)
+{
+    pthread_mutex_lock(&comm->lock);
+    bool first = !fault_status(&comm->fault);
+    if (first) {
+        comm->health.failure = *failure;
+        if (spreading)
+            spread(comm, failure);
+        comm->fault.status = (rondo_status)failure->status;
+        if (comm->stream)
+            stream_engine_release(comm->stream);
+    }
+    pthread_mutex_unlock(&comm->lock);
+    if (first)
+        mail_interrupt();
+    if (first && spreading)
+        log_line(LOG_INFO, "rank %d: %s", comm->rank, failure->text);
+}
+
+void health_adopt(rondo_comm *comm, const struct failure *failure)
+{
+    fail(comm, failure, false);
+}
+
+void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *format, ...)
+{
+    struct failure failure = {.status = (int32_t)status, .whole = whole};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.text, sizeof failure.text, format, arguments);
+    va_end(arguments);
+    fail(comm, &failure, true);
+}
+
+static const char *algorithm_of(const struct signature *call)
+{
+    return algorithm_names[call->algorithm % ALGORITHMS];
+}
+
+void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
+                     const struct signature *theirs)
+{
+    char name[NAME_TEXT_BYTES], my_call[CALL_TEXT_BYTES], their_call[CALL_TEXT_BYTES];
+    char detail[2 * NAME_TEXT_BYTES] = "";
+    struct signature but_for_algorithm = *theirs;
+    but_for_algorithm.algorithm = mine->algorithm;
+    if (theirs->call != mine->call)
+        snprintf(detail, sizeof detail,
+                 " as its call %u; one of them had a call refused, or replays another graph",
+                 theirs->call);
+    else if (theirs->algorithm != mine->algorithm && signature_equal(mine, &but_for_algorithm))
+        snprintf(detail, sizeof detail,
+                 ", but their algorithm settings (RONDO_ALGORITHM) give %s and %s",
+                 algorithm_of(mine), algorithm_of(theirs));
+    health_fail(comm, RONDO_ERROR_MISMATCH, true,
+                "call %u on %s differs: rank %d called %s, rank %d (%.*s) called %s%s", mine->call,
+                comm_name(comm, name), comm->rank, signature_describe(mine, my_call), peer,
+                CARD_HOST_BYTES, process_card(comm->processes[peer])->host,
+                signature_describe(theirs, their_call), detail);
+}
+
+bool health_stall(rondo_comm *comm, struct stall *longest)
+{
+    double now = clock_now();
+    *longest = (struct stall){0};
+    pthread_mutex_lock(&comm->lock);
+    for (int ordering = 0; ordering < ORDERINGS; ordering++) {
+        const struct stall *stall = &comm->health.stalls[ordering];
+        if (stall->call.call && now - stall->reported < stall_fades &&
+            (!longest->call.call ||
+             (stall->blocked != longest->blocked ? stall->blocked
+                                                 : stall->seconds > longest->seconds)))
+            *longest = *stall;
+    }
+    pthread_mutex_unlock(&comm->lock);
+    return longest->call.call != 0;
+}
+
+void health_settle_suspicion(rondo_comm *comm, double now)
+{
+    pthread_mutex_lock(&comm->lock);
+    bool due = comm->health.suspicion_due > 0 && now >= comm->health.suspicion_due;
+    pthread_mutex_unlock(&comm->lock);
+    if (due)
+        fail(comm, &comm->health.suspicion, true);
+}
+
+static void on_raise(struct fault *fault, rondo_status status)
+{
+    rondo_comm *comm = (rondo_comm *)fault;
+    char name[NAME_TEXT_BYTES];
+    health_fail(comm, status, false, "at %s, %s", rank_name(comm, comm->rank, name),
+                rondo_last_error());
+}
+
+static void on_mismatch(struct fault *fault, const struct signature *mine, int peer,
+                        const struct signature *theirs)
+{
+    health_mismatch((rondo_comm *)fault, mine, peer, theirs);
+}
+
+static void on_suspect(struct fault *fault, int peer)
+{
+    rondo_comm *comm = (rondo_comm *)fault;
+    struct health *health = &comm->health;
+    char name[NAME_TEXT_BYTES];
+    pthread_mutex_lock(&comm->lock);
+    if (health->suspicion_due == 0) {
+        health->suspicion_due = clock_now() + suspicion_grace;
+        health->suspicion.status = RONDO_ERROR_TRANSPORT;
+        snprintf(health->suspicion.text, sizeof health->suspicion.text,
+                 "a transfer between rank %d and %s broke: %.400s", comm->rank,
+                 rank_name(comm, peer, name), rondo_last_error());
+    }
+    pthread_mutex_unlock(&comm->lock);
+}
+
+/* Of several threads that wait, the one that has waited longest sets the deadline. */
+static void on_stalled(struct fault *fault, const struct signature *call, double seconds,
+                       bool blocked)
+{
+    rondo_comm *comm = (rondo_comm *)fault;
+    struct stall *stall = &comm->health.stalls[signature_ordering(call)];
+    double now = clock_now();
+    pthread_mutex_lock(&comm->lock);
+    bool outranked = now - stall->reported < stall_fades && stall->blocked &&
+                     (!blocked || seconds < stall->seconds);
+    if (!outranked)
+        *stall = (struct stall){*call, seconds, now, blocked};
+    pthread_mutex_unlock(&comm->lock);
+}
+
+static void on_describe(struct fault *fault, const struct signature *call,
+                        char text[ERROR_TEXT_BYTES])
+{
+    const rondo_comm *comm = (rondo_comm *)fault;
+    const struct failure *failure = &comm->health.failure;
+    char name[NAME_TEXT_BYTES];
+    int used = snprintf(text, ERROR_TEXT_BYTES, "rank %d: ", comm->rank);
+    if (!failure->whole && call)
+        used += snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used,
+                         "%s, call %u on %s, failed: ", signature_operation(call), call->call,
+                         comm_name(comm, name));
+    else if (!failure->whole)
+        used += snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used,
+                         "%s has failed: ", comm_name(comm, name));
+    snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used, "%.*s", ERROR_TEXT_BYTES - used - 1,
+             failure->text);
+}
+
+bool health_open(rondo_comm *comm)
+{
+    comm->fault.raise = on_raise;
+    comm->fault.mismatch = on_mismatch;
+    comm->fault.suspect = on_suspect;
+    comm->fault.stalled = on_stalled;
+    comm->fault.describe = on_describe;
+    for (int ordering = 0; ordering < ORDERINGS; ordering++)
+        comm->health.leavers[ordering].rank = -1;
+    comm->health.left = calloc((size_t)comm->size, sizeof(bool));
+    return comm->health.left != NULL;
+}

@@ -1,0 +1,70 @@
+/* A communicator's health: the calls that it has made, where it is stuck, and why it has failed. */
+#ifndef RONDO_COMM_HEALTH_H
+#define RONDO_COMM_HEALTH_H
+
+#include "base/fault.h"
+#include "comm/notice.h"
+
+#include <rondo/comm.h>
+
+enum { REMEMBERED_CALLS = 32, NAME_TEXT_BYTES = 128 };
+
+/* The calling thread writes it and the monitor reads it, with no lock. */
+struct history {
+    uint32_t numbered; /* the calling thread's alone */
+    _Atomic uint32_t last;
+    _Atomic uint64_t calls[REMEMBERED_CALLS][SIGNATURE_WORDS];
+};
+
+struct stall {
+    struct signature call;
+    double seconds;
+    double reported; /* when */
+    bool blocked;
+};
+
+struct health {
+    struct history histories[ORDERINGS];
+    struct stall stalls[ORDERINGS];
+    struct failure failure;
+    struct failure suspicion; /* what becomes the failure at `suspicion_due`, unless that is 0 */
+    double suspicion_due;
+
+    /* These two are guarded by the list's lock. */
+    bool *left; /* by rank */
+    struct leaver leavers[ORDERINGS];
+};
+
+/* False for want of memory. */
+bool health_open(rondo_comm *comm);
+
+/* A call takes its number when it is made, and is recorded once its signature is complete. */
+void health_number(rondo_comm *comm, enum ordering ordering, struct signature *call);
+void health_record(rondo_comm *comm, const struct signature *call);
+
+/* Records a numbered call as refused, and returns `status`. */
+rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo_status status);
+
+/* All zeros if the call has not been made, or is forgotten. */
+struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call);
+
+/* The call that has been stuck for longest, if any is now. */
+bool health_stall(rondo_comm *comm, struct stall *stall);
+
+/* Fails the communicator on every rank, unless it has failed. A `whole` text names the call. */
+void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *format, ...)
+    PRINTF_LIKE(4);
+void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
+                     const struct signature *theirs);
+
+/* Takes on a failure that another rank has spread. */
+void health_adopt(rondo_comm *comm, const struct failure *failure);
+
+/* Raises a suspicion that nothing has explained in time. */
+void health_settle_suspicion(rondo_comm *comm, double now);
+
+/* "ring 0", and "rank 5 (node3, pid 4121)". Both return `text`. */
+const char *comm_name(const rondo_comm *comm, char text[NAME_TEXT_BYTES]);
+const char *rank_name(const rondo_comm *comm, int rank, char text[NAME_TEXT_BYTES]);
+
+#endif

@@ -1,0 +1,250 @@
+/* Asks where the ranks are, and judges their answers. */
+#include "comm/inquiry.h"
+
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const double first_after = 0.25;
+static const double answers_within = 0.6;
+
+struct inquiry {
+    uint32_t tag;
+    struct stall stall;
+    bool overdue; /* it began at the deadline, and ends in a timeout */
+    double began;
+    int missing;
+    struct reply {
+        bool came;
+        struct whereabouts said;
+    } replies[];
+};
+
+/* Every stuck rank would ask every other. So each waits for a share of this, and starts its wait
+ * again when another asks first, whose inquiry serves them all. */
+static double interval(const rondo_comm *comm)
+{
+    return comm->size <= 256 ? 0.5 : comm->size / 512.0;
+}
+
+static double stagger(const rondo_comm *comm)
+{
+    return interval(comm) * comm->rank / comm->size;
+}
+
+void inquiry_close(rondo_comm *comm)
+{
+    free(comm->inquiry);
+    comm->inquiry = NULL;
+}
+
+void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver)
+{
+    struct leaver *first = &comm->health.leavers[ordering];
+    if (leaver.rank >= 0 && leaver.rank < comm->size &&
+        (first->rank < 0 || call_before(leaver.calls, first->calls)))
+        *first = leaver;
+}
+
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct signature *asked)
+{
+    if (!comm)
+        return (struct whereabouts){.leaver.rank = -1};
+    enum ordering ordering = signature_ordering(asked);
+    struct stall stall;
+    if (health_stall(comm, &stall) && signature_equal(&stall.call, asked))
+        comm->next_inquiry = clock_now() + 2 * interval(comm) + stagger(comm);
+    return (struct whereabouts){
+        .last = health_recall(comm, ordering, comm->health.histories[ordering].last),
+        .asked = health_recall(comm, ordering, asked->call),
+        .stuck = stall.call,
+        .leaver = comm->health.leavers[ordering],
+        .known = true,
+    };
+}
+
+static bool same_number(const struct signature *a, const struct signature *b)
+{
+    return a->call == b->call && signature_ordering(a) == signature_ordering(b);
+}
+
+void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct whereabouts *answer)
+{
+    struct inquiry *inquiry = comm->inquiry;
+    if (!inquiry || inquiry->tag != tag || inquiry->replies[from].came)
+        return;
+    inquiry->replies[from] = (struct reply){true, *answer};
+    inquiry->missing--;
+    const struct signature *mine = &inquiry->stall.call;
+    const struct signature *theirs =
+        same_number(mine, &answer->asked) ? &answer->asked : &answer->stuck;
+    inquiry_note_leaver(comm, signature_ordering(mine), answer->leaver);
+    if (same_number(mine, theirs) && !signature_equal(mine, theirs))
+        health_mismatch(comm, mine, from, theirs);
+}
+
+static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, double now)
+{
+    static uint32_t last_tag;
+    struct inquiry *inquiry =
+        calloc(1, sizeof *inquiry + (size_t)comm->size * sizeof(struct reply));
+    if (!inquiry) {
+        comm->fault.raise(&comm->fault, FAIL_NO_MEMORY("asking why a call is stuck"));
+        return;
+    }
+    *inquiry = (struct inquiry){++last_tag, *stall, overdue, now, 0};
+    comm->inquiry = inquiry;
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (rank == comm->rank || comm->health.left[rank] || process_lost(comm->processes[rank]))
+            continue;
+        const struct notice notice = {comm->id, NOTICE_QUESTION, comm->rank, rank, inquiry->tag};
+        notice_send(comm->processes[rank], notice, &stall->call, sizeof stall->call, -1);
+        inquiry->missing++;
+    }
+}
+
+/* From the least to blame for a timeout to the most. */
+enum standing {
+    WAITS_TOO,
+    HAS_LEFT,
+    IS_AHEAD,
+    HAS_CALLED, /* and yet is not waiting in the call */
+    STUCK_EARLIER,
+    IS_GONE,
+    HAS_NOT_CALLED,
+    IS_SILENT
+};
+
+static bool is_start_up(const struct signature *call)
+{
+    return signature_ordering(call) == ORDERED_BY_SETUP && call->operation == SETUP_CREATE;
+}
+
+static enum standing standing_of(const rondo_comm *comm, int rank)
+{
+    const struct signature *call = &comm->inquiry->stall.call;
+    const struct reply *reply = &comm->inquiry->replies[rank];
+    const struct signature *stuck = &reply->said.stuck;
+    if (rank == comm->rank || (reply->came && same_number(stuck, call)))
+        return WAITS_TOO;
+    if (comm->health.left[rank])
+        return HAS_LEFT;
+    if (!reply->came)
+        return process_lost(comm->processes[rank]) ? IS_GONE : IS_SILENT;
+    if (!reply->said.known)
+        return is_start_up(call) ? HAS_NOT_CALLED : IS_GONE;
+    if (stuck->call && signature_ordering(stuck) == signature_ordering(call))
+        return call_before(stuck->call, call->call) ? STUCK_EARLIER : IS_AHEAD;
+    return call_before(reply->said.last.call, call->call) ? HAS_NOT_CALLED : HAS_CALLED;
+}
+
+static void explain_absence(const struct signature *call, const struct whereabouts *said,
+                            char *text, size_t bytes)
+{
+    if (said->stuck.call)
+        snprintf(text, bytes, "has not called it; it waits in %s, call %u%s",
+                 signature_operation(&said->stuck), said->stuck.call,
+                 signature_ordering(&said->stuck) == ORDERED_BY_STREAM ? " on a stream"
+                 : signature_ordering(&said->stuck) == ORDERED_BY_HOST ? " from the host"
+                                                                       : "");
+    else if (said->last.call)
+        snprintf(text, bytes, "has not called it; its last was %s, call %u",
+                 signature_operation(&said->last), said->last.call);
+    else
+        snprintf(text, bytes, "has not called it%s", is_start_up(call) ? "" : ", or any before it");
+}
+
+static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
+{
+    const struct signature *call = &comm->inquiry->stall.call;
+    const struct whereabouts *said = &comm->inquiry->replies[rank].said;
+    switch (standing_of(comm, rank)) {
+    case IS_SILENT:
+        snprintf(text, bytes, "does not answer; it is stopped or cut off");
+        break;
+    case HAS_NOT_CALLED:
+        explain_absence(call, said, text, bytes);
+        break;
+    case IS_GONE:
+    case HAS_LEFT:
+        snprintf(text, bytes, "has left");
+        break;
+    case STUCK_EARLIER:
+    case IS_AHEAD:
+        snprintf(text, bytes, "waits in %s, call %u", signature_operation(&said->stuck),
+                 said->stuck.call);
+        break;
+    case HAS_CALLED:
+        snprintf(text, bytes, "has called it, but %s",
+                 signature_ordering(call) == ORDERED_BY_STREAM
+                     ? "its stream has not reached it, or does not replay it"
+                     : "is not waiting for it");
+        break;
+    case WAITS_TOO:
+        snprintf(text, bytes, "waits in it, as all ranks do, and yet nothing arrives");
+        break;
+    }
+}
+
+static void time_out(rondo_comm *comm)
+{
+    int culprit = (comm->rank + 1) % comm->size, alike = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (standing_of(comm, rank) > standing_of(comm, culprit))
+            culprit = rank;
+    enum standing worst = standing_of(comm, culprit);
+    for (int rank = 0; rank < comm->size; rank++)
+        alike += worst != WAITS_TOO && rank != culprit && standing_of(comm, rank) == worst;
+
+    const struct signature *call = &comm->inquiry->stall.call;
+    char ring[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES], why[2 * NAME_TEXT_BYTES], more[64] = "";
+    explain(comm, culprit, why, sizeof why);
+    if (alike)
+        snprintf(more, sizeof more, " (%d more %s like it)", alike,
+                 alike > 1 ? "ranks are" : "rank is");
+    health_fail(comm, RONDO_ERROR_TIMEOUT, true, "%s, call %u on %s, timed out after %g s: %s %s%s",
+                signature_operation(call), call->call, comm_name(comm, ring),
+                comm->settings.timeout, rank_name(comm, culprit, name), why, more);
+}
+
+/* Fails a call that needs a rank which will never make it. */
+static void check_leavers(rondo_comm *comm, const struct signature *call)
+{
+    char name[NAME_TEXT_BYTES];
+    struct leaver leaver = comm->health.leavers[signature_ordering(call)];
+    if (leaver.rank >= 0 && call_before(leaver.calls, call->call))
+        health_fail(comm, RONDO_ERROR_PEER_LOST, false,
+                    "%s has freed the communicator or exited, without making call %u",
+                    rank_name(comm, leaver.rank, name), leaver.calls + 1);
+    /* One that never made the communicator has not said that it left it. */
+    for (int rank = 0; is_start_up(call) && rank < comm->size; rank++)
+        if (process_lost(comm->processes[rank]) && !comm->health.left[rank])
+            health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has ended",
+                        rank_name(comm, rank, name));
+}
+
+void inquiry_tick(rondo_comm *comm, double now)
+{
+    struct stall stall;
+    bool stuck = health_stall(comm, &stall);
+    if (comm->inquiry && (!stuck || !signature_equal(&stall.call, &comm->inquiry->stall.call)))
+        inquiry_close(comm);
+    if (!stuck) {
+        comm->next_inquiry = 0;
+        return;
+    }
+    check_leavers(comm, &stall.call);
+    double timeout = comm->settings.timeout;
+    bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
+    const struct inquiry *inquiry = comm->inquiry;
+    if (inquiry && (!inquiry->missing || now - inquiry->began > answers_within)) {
+        if (inquiry->overdue && overdue)
+            time_out(comm);
+        inquiry_close(comm);
+        comm->next_inquiry = now + interval(comm);
+    }
+    if (!comm->inquiry && !fault_status(&comm->fault) &&
+        (overdue || (stall.seconds >= first_after + stagger(comm) && now >= comm->next_inquiry)))
+        begin(comm, &stall, overdue, now);
+}

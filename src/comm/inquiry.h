@@ -1,0 +1,23 @@
+/* Why is a call stuck? The monitor of a rank that waits asks all the others where they are.
+ *
+ * That finds the differences which no message shows, because the ranks never exchange one, and at
+ * the deadline it names the rank that is behind, and not just a neighbour that waits for it too.
+ * The monitor calls all of these, holding the list's lock.
+ */
+#ifndef RONDO_COMM_INQUIRY_H
+#define RONDO_COMM_INQUIRY_H
+
+#include "comm/comm.h"
+
+/* Starts or concludes one, if it is time. */
+void inquiry_tick(rondo_comm *comm, double now);
+
+/* This rank's answer. `comm` is NULL where it has no such communicator. */
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct signature *asked);
+
+void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag,
+                         const struct whereabouts *answer);
+void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver);
+void inquiry_close(rondo_comm *comm);
+
+#endif

@@ -1,0 +1,33 @@
+/* The letters that ranks trade over the control channel while they set a communicator up. */
+#ifndef RONDO_COMM_MAIL_H
+#define RONDO_COMM_MAIL_H
+
+#include "comm/comm.h"
+
+/* One collective call of set-up, on one rank. All ranks take its steps in the same order. */
+struct setup {
+    rondo_comm *comm;
+    struct signature call;
+    struct settings settings; /* as they were when it began */
+    uint32_t step;
+};
+
+/* These block, under the communicator's deadline, and give its status once it has failed. */
+
+/* Every rank gets every rank's `bytes`, by rank, in memory that it frees. It is also a barrier. */
+rondo_status mail_all_gather(struct setup *setup, const void *mine, size_t bytes, void **all);
+rondo_status mail_barrier(struct setup *setup);
+
+/* One step among some ranks of this node: `from` gives them its data, and unless `fd` is NULL a
+ * descriptor, which each then closes. */
+rondo_status mail_hand_out(struct setup *setup, const int *ranks, int count, int from, void *data,
+                           size_t bytes, int *fd);
+
+/* For the monitor. It takes the descriptor. */
+void mail_deliver(const struct notice *notice, const void *data, size_t bytes, int fd);
+
+/* Wakes those who wait, so that they see a failure. */
+void mail_interrupt(void);
+void mail_discard(const rondo_comm *comm);
+
+#endif

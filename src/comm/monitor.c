@@ -1,0 +1,214 @@
+/* The monitor's thread, and what it does with each notice. */
+#include "comm/monitor.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "comm/inquiry.h"
+#include "comm/mail.h"
+#include "launch/job.h"
+#include "transports/ucx/ucx.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const double tick = 0.1;
+static const double exit_grace = 2;
+
+/* A rank may fail a communicator before another has made it. Guarded by the list's lock. */
+static struct {
+    uint64_t comm;
+    struct failure failure;
+} recent_faults[16];
+static size_t fault_count;
+
+static pid_t owner;
+
+static void on_fault(uint64_t id, const struct failure *received)
+{
+    struct failure failure = *received;
+    failure.text[sizeof failure.text - 1] = '\0';
+    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+        if (comm->id == id)
+            health_adopt(comm, &failure);
+    size_t known = 0;
+    while (known < COUNT_OF(recent_faults) && recent_faults[known].comm != id)
+        known++;
+    if (known == COUNT_OF(recent_faults)) {
+        size_t place = fault_count++ % COUNT_OF(recent_faults);
+        recent_faults[place].comm = id;
+        recent_faults[place].failure = failure;
+    }
+    comms_unlock();
+}
+
+static void on_left(const struct notice *notice, const uint32_t calls[ORDERINGS])
+{
+    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
+        if (comm->id != notice->comm || notice->from < 0 || notice->from >= comm->size)
+            continue;
+        comm->health.left[notice->from] = true;
+        for (int ordering = 0; ordering < ORDERINGS; ordering++)
+            inquiry_note_leaver(comm, ordering, (struct leaver){notice->from, calls[ordering]});
+    }
+    comms_unlock();
+}
+
+static void on_inquiry(struct process *from, const struct notice *notice,
+                       const union notice_body *body)
+{
+    rondo_comm *comm = comms_lock();
+    while (comm && (comm->id != notice->comm || comm->rank != notice->to))
+        comm = comm->next;
+    if (notice->kind == NOTICE_QUESTION) {
+        struct whereabouts answer = inquiry_whereabouts(comm, &body->question);
+        const struct notice reply = {notice->comm, NOTICE_ANSWER, notice->to, notice->from,
+                                     notice->tag};
+        notice_send(from, reply, &answer, sizeof answer, -1);
+    } else if (comm && notice->from >= 0 && notice->from < comm->size) {
+        inquiry_take_answer(comm, notice->from, notice->tag, &body->answer);
+    }
+    comms_unlock();
+}
+
+static void on_message(struct process *from, const void *data, size_t bytes, int fd)
+{
+    const struct notice *notice = data;
+    bool whole = bytes >= sizeof *notice;
+    notice_heard(from, whole && notice->kind == NOTICE_GOODBYE);
+    if (whole && notice->kind == NOTICE_LETTER) {
+        mail_deliver(notice, notice + 1, bytes - sizeof *notice, fd);
+        return;
+    }
+    if (fd >= 0)
+        close(fd);
+    if (!whole)
+        return;
+    union notice_body body = {0};
+    memcpy(&body, notice + 1, min_size(bytes - sizeof *notice, sizeof body));
+    if (notice->kind == NOTICE_FAULT)
+        on_fault(notice->comm, &body.failure);
+    else if (notice->kind == NOTICE_LEFT)
+        on_left(notice, body.calls);
+    else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER)
+        on_inquiry(from, notice, &body);
+}
+
+static void mourn(rondo_comm *comm, const struct process *process, const char *how)
+{
+    char name[NAME_TEXT_BYTES];
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm->processes[rank] == process && !comm->health.left[rank])
+            health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s %s", rank_name(comm, rank, name),
+                        how);
+}
+
+static void on_lost(struct process *process, const char *how)
+{
+    if (!notice_died(process))
+        return;
+    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+        mourn(comm, process, how);
+    comms_unlock();
+}
+
+void monitor_catch_up(rondo_comm *comm)
+{
+    for (size_t i = 0; i < COUNT_OF(recent_faults); i++)
+        if (recent_faults[i].comm == comm->id)
+            health_adopt(comm, &recent_faults[i].failure);
+}
+
+/* Only a process with a connection to this one would take its end for a death. */
+void monitor_announce_leaving(const rondo_comm *comm)
+{
+    uint32_t calls[ORDERINGS];
+    for (int ordering = 0; ordering < ORDERINGS; ordering++)
+        calls[ordering] = comm->health.histories[ordering].last;
+    const struct notice notice = {.comm = comm->id, .kind = NOTICE_LEFT, .from = comm->rank};
+    for (int rank = 0; rank < comm->size; rank++) {
+        struct process *process = comm->processes[rank];
+        bool told = rank > 0 && process == comm->processes[rank - 1];
+        if (!told && (process == channel_self() || channel_connected(process)))
+            notice_send(process, notice, calls, sizeof calls, -1);
+    }
+}
+
+static void look_at(rondo_comm *comm, double now)
+{
+    if (fault_status(&comm->fault))
+        return;
+    if (comm->stream)
+        stream_engine_inspect(comm->stream);
+    health_settle_suspicion(comm, now);
+    inquiry_tick(comm, now);
+}
+
+static void *run_monitor(void *unused)
+{
+    (void)unused;
+    const struct channel_listener listener = {on_message, on_lost};
+    for (double due = 0;;) {
+        double now = clock_now();
+        if (now >= due) {
+            for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+                look_at(comm, now);
+            comms_unlock();
+            due = now + tick;
+        }
+        channel_poll(&listener, due - now);
+    }
+    return NULL;
+}
+
+static bool streams_idle(rondo_comm *comm)
+{
+    return !comm->stream || fault_status(&comm->fault) || stream_engine_idle(comm->stream);
+}
+
+/* A rank may exit without freeing anything, and that is a failure only in the middle of a call.
+ * Failing it here also ends the waits that would keep the driver from shutting down. */
+static void at_exit(void)
+{
+    if (getpid() != owner)
+        return;
+    double until = clock_now() + exit_grace;
+    for (bool idle = false; !idle && clock_now() < until;) {
+        idle = true;
+        for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+            idle &= streams_idle(comm);
+        comms_unlock();
+        if (!idle)
+            clock_sleep(1e-3);
+    }
+    char name[NAME_TEXT_BYTES];
+    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
+        if (!comm->ready || !host_engine_idle(comm->host) || !streams_idle(comm))
+            health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has exited in the middle of a call",
+                        rank_name(comm, comm->rank, name));
+        monitor_announce_leaving(comm);
+    }
+    comms_unlock();
+    ucx_flush_at_exit();
+    notice_goodbye();
+    channel_flush(exit_grace);
+    job_leave();
+}
+
+rondo_status monitor_start(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    rondo_status status = RONDO_OK;
+    pthread_mutex_lock(&lock);
+    if (owner != getpid()) {
+        pthread_t thread;
+        status = thread_start(&thread, "rondo-monitor", run_monitor, NULL);
+        if (!status) {
+            pthread_detach(thread);
+            if (!owner)
+                atexit(at_exit);
+            owner = getpid();
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}

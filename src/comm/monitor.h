@@ -1,0 +1,17 @@
+/* The monitor: one thread that serves the control channel, and looks at every communicator a few
+ * times a second. It learns of dead peers, spreads failures, keeps deadlines, and releases kernels
+ * and streams. It never calls CUDA or UCX, either of which could block it. */
+#ifndef RONDO_COMM_MONITOR_H
+#define RONDO_COMM_MONITOR_H
+
+#include "comm/comm.h"
+
+/* Starts it unless it is running. The channel must be open. It runs until the process ends. */
+rondo_status monitor_start(void);
+
+/* These two need the list's lock. The first gives a new communicator the news that came before it.
+ */
+void monitor_catch_up(rondo_comm *comm);
+void monitor_announce_leaving(const rondo_comm *comm);
+
+#endif

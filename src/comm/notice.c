@@ -1,0 +1,75 @@
+/* Sends notices, and remembers to and from whom. */
+#include "comm/notice.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { BUCKETS = 256 };
+
+struct acquaintance {
+    struct acquaintance *next;
+    struct process *process;
+    bool heard, said_goodbye;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct acquaintance *buckets[BUCKETS];
+
+/* Adds to what is known of a process, and gives the sum. */
+static struct acquaintance learn(struct process *process, bool heard, bool said_goodbye)
+{
+    struct acquaintance **bucket = &buckets[process_card(process)->id % BUCKETS], known = {0};
+    pthread_mutex_lock(&lock);
+    struct acquaintance *entry = *bucket;
+    while (entry && entry->process != process)
+        entry = entry->next;
+    if (!entry && (entry = malloc(sizeof *entry))) {
+        *entry = (struct acquaintance){.next = *bucket, .process = process};
+        *bucket = entry;
+    }
+    if (entry) {
+        entry->heard |= heard;
+        entry->said_goodbye |= said_goodbye;
+        known = *entry;
+    }
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
+void notice_heard(struct process *from, bool goodbye)
+{
+    learn(from, true, goodbye);
+}
+
+bool notice_died(struct process *process)
+{
+    struct acquaintance known = learn(process, false, false);
+    return known.heard && !known.said_goodbye;
+}
+
+rondo_status notice_send(struct process *to, struct notice notice, const void *body, size_t bytes,
+                         int fd)
+{
+    char small[sizeof notice + sizeof(union notice_body)];
+    char *message = sizeof notice + bytes <= sizeof small ? small : malloc(sizeof notice + bytes);
+    if (!message)
+        return FAIL_NO_MEMORY("a message of set-up");
+    memcpy(message, &notice, sizeof notice);
+    if (bytes)
+        memcpy(message + sizeof notice, body, bytes);
+    learn(to, false, false);
+    rondo_status status = channel_send(to, message, sizeof notice + bytes, fd);
+    if (message != small)
+        free(message);
+    return status;
+}
+
+void notice_goodbye(void)
+{
+    const struct notice goodbye = {.kind = NOTICE_GOODBYE};
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < BUCKETS; i++)
+        for (const struct acquaintance *entry = buckets[i]; entry; entry = entry->next)
+            channel_send(entry->process, &goodbye, sizeof goodbye, -1);
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,63 @@
+/* What monitors tell each other over the control channel. */
+#ifndef RONDO_COMM_NOTICE_H
+#define RONDO_COMM_NOTICE_H
+
+#include "base/call.h"
+#include "base/error.h"
+#include "launch/channel.h"
+
+enum notice_kind {
+    NOTICE_LETTER,   /* a step of set-up; its data follows */
+    NOTICE_FAULT,    /* the communicator has failed */
+    NOTICE_LEFT,     /* a rank has freed it */
+    NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
+    NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
+    NOTICE_ANSWER
+};
+
+struct notice {
+    uint64_t comm;
+    uint32_t kind;
+    int32_t from, to; /* ranks; a fault or a leaving is for all of the process's */
+    uint32_t tag;     /* of a letter, or of a question and its answer */
+};
+
+struct failure {
+    int32_t status;
+    uint32_t whole; /* the text names the call too, and not just the cause */
+    char text[ERROR_TEXT_BYTES];
+};
+
+/* The first rank known to have left before a call of some ordering. */
+struct leaver {
+    int32_t rank; /* or -1 */
+    uint32_t calls;
+};
+
+/* A signature whose call is 0 stands for none. */
+struct whereabouts {
+    struct signature last;  /* of the ordering that was asked about */
+    struct signature asked; /* the call of that number, if it is remembered */
+    struct signature stuck; /* of any ordering */
+    struct leaver leaver;
+    uint32_t known; /* the rank has the communicator */
+    uint32_t unused;
+};
+
+union notice_body {
+    struct failure failure;
+    uint32_t calls[ORDERINGS];
+    struct signature question;
+    struct whereabouts answer;
+};
+
+rondo_status notice_send(struct process *to, struct notice notice, const void *body, size_t bytes,
+                         int fd);
+
+/* The processes that this one has written to or heard from. One that has spoken, and then ends
+ * with no goodbye, has died. One that cannot be reached at all may just have finished. */
+void notice_heard(struct process *from, bool goodbye);
+bool notice_died(struct process *process);
+void notice_goodbye(void);
+
+#endif

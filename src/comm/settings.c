@@ -1,0 +1,227 @@
+/* The one table of settings, and how each is read. */
+#include "comm/settings.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "engine/planner.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define PREFIX "RONDO_"
+enum { NAME_BYTES = 64, LIST_BYTES = 256 };
+
+static const char *const transport_names[] = {"ucx", "shm", "cuda_ipc"}; /* by their bits */
+
+static const char *join(const char *const *words, size_t count, char list[LIST_BYTES])
+{
+    size_t used = 0;
+    for (size_t i = 0; i < count && used < LIST_BYTES; i++)
+        used += (size_t)snprintf(list + used, LIST_BYTES - used, "%s%s", i ? ", " : "", words[i]);
+    return list;
+}
+
+static int find_word(const char *const *words, size_t count, const char *text, size_t length)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && !strncasecmp(words[i], text, length))
+            return (int)i;
+    return -1;
+}
+
+/* A reader that fails says only what a good value is. */
+
+/* strtod would follow the application's locale, in which "0.5" may not be a number. */
+static rondo_status read_timeout(struct settings *settings, const char *value)
+{
+    double digits = 0, scale = 1;
+    const char *point = strchr(value, '.'), *at = value;
+    for (; isdigit((unsigned char)*at) || at == point; at++) {
+        digits = at == point ? digits : 10 * digits + (*at - '0');
+        scale *= point && at > point ? 10 : 1;
+    }
+    if (*at || at - value == (point != NULL) || at - value > 18)
+        return FAIL(RONDO_ERROR_ARGUMENT, "a number of seconds, such as 30 or 0.5, or 0 for none");
+    settings->timeout = digits / scale;
+    return RONDO_OK;
+}
+
+static rondo_status read_transports(struct settings *settings, const char *value)
+{
+    char list[LIST_BYTES];
+    unsigned chosen = 0;
+    if (!strcasecmp(value, "all")) {
+        settings->transports = (1U << COUNT_OF(transport_names)) - 1;
+        return RONDO_OK;
+    }
+    for (const char *at = value;; at++) {
+        at += strspn(at, " ");
+        size_t length = strcspn(at, ", ");
+        int bit = find_word(transport_names, COUNT_OF(transport_names), at, length);
+        at += length + strspn(at + length, " ");
+        if (bit < 0 || (*at && *at != ','))
+            return FAIL(RONDO_ERROR_ARGUMENT, "all, or a list with commas of %s",
+                        join(transport_names, COUNT_OF(transport_names), list));
+        chosen |= 1U << bit;
+        if (!*at)
+            break;
+    }
+    settings->transports = chosen;
+    return RONDO_OK;
+}
+
+static rondo_status read_algorithm(struct settings *settings, const char *value)
+{
+    char list[LIST_BYTES];
+    int algorithm = strcasecmp(value, "auto")
+                        ? find_word(algorithm_names, ALGORITHMS, value, strlen(value))
+                        : ALGORITHM_AUTO;
+    if (algorithm < 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "one of auto, %s",
+                    join(algorithm_names, ALGORITHMS, list));
+    settings->algorithm = algorithm;
+    return RONDO_OK;
+}
+
+static rondo_status read_switch(atomic_bool *setting, const char *value)
+{
+    if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "0 or 1");
+    *setting = *value == '1';
+    return RONDO_OK;
+}
+
+static rondo_status read_direct_copy(struct settings *settings, const char *value)
+{
+    return read_switch(&settings->direct_copy, value);
+}
+
+static rondo_status read_topology(struct settings *settings, const char *value)
+{
+    if (strlen(value) >= sizeof settings->topology)
+        return FAIL(RONDO_ERROR_ARGUMENT, "a path of under %zu bytes", sizeof settings->topology);
+    memcpy(settings->topology, value, strlen(value) + 1);
+    return RONDO_OK;
+}
+
+/* The level is the process's. */
+static rondo_status read_log(struct settings *settings, const char *value)
+{
+    (void)settings;
+    char list[LIST_BYTES];
+    int level = find_word(log_level_names, LOG_LEVELS, value, strlen(value));
+    if (level < 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "one of %s", join(log_level_names, LOG_LEVELS, list));
+    log_set_level((enum log_level)level);
+    return RONDO_OK;
+}
+
+static const struct setting {
+    const char *name;
+    rondo_status (*read)(struct settings *settings, const char *value);
+    const char *initial;
+} table[] = {
+    {"log", read_log, NULL},
+    {"timeout", read_timeout, "1800"},
+    {"transports", read_transports, "all"},
+    {"algorithm", read_algorithm, "auto"},
+    {"direct_copy", read_direct_copy, "1"},
+    {"topology", read_topology, ""},
+};
+
+static rondo_status apply(struct settings *settings, const struct setting *setting,
+                          const char *called, const char *value)
+{
+    if (!setting->read(settings, value))
+        return RONDO_OK;
+    return FAIL(RONDO_ERROR_ARGUMENT, "the value of %s is \"%.80s\", but it must be %s", called,
+                value, rondo_last_error());
+}
+
+/* Levenshtein's distance, whatever the case. `known` is shorter than NAME_BYTES. */
+static size_t distance(const char *typed, size_t length, const char *known)
+{
+    size_t row[NAME_BYTES], columns = strlen(known);
+    for (size_t j = 0; j <= columns; j++)
+        row[j] = j;
+    for (size_t i = 0; i < length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= columns; j++) {
+            size_t replaced = diagonal + (tolower((unsigned char)typed[i]) != known[j - 1]);
+            diagonal = row[j];
+            row[j] = min_size(replaced, min_size(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[columns];
+}
+
+static const struct setting *nearest(const char *name, size_t length)
+{
+    const struct setting *best = table;
+    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++)
+        if (distance(name, length, setting->name) < distance(name, length, best->name))
+            best = setting;
+    return best;
+}
+
+static const char *variable_of(const struct setting *setting, char variable[NAME_BYTES])
+{
+    snprintf(variable, NAME_BYTES, PREFIX "%s", setting->name);
+    for (char *letter = variable; *letter; letter++)
+        *letter = (char)(*letter >= 'a' && *letter <= 'z' ? *letter - 'a' + 'A' : *letter);
+    return variable;
+}
+
+static void warn_of_unknown_variables(void)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&warned))
+        return;
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
+            continue;
+        char variable[NAME_BYTES];
+        size_t length = strcspn(*entry, "=");
+        variable_of(nearest(*entry + strlen(PREFIX), length - strlen(PREFIX)), variable);
+        if (strlen(variable) != length || strncmp(variable, *entry, length) != 0)
+            log_line(LOG_WARN, "%.*s is not a setting, and is ignored; the nearest is %s",
+                     (int)length, *entry, variable);
+    }
+}
+
+rondo_status settings_from_environment(struct settings *settings)
+{
+    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
+        char variable[NAME_BYTES];
+        const char *value = getenv(variable_of(setting, variable));
+        value = value && *value ? value : setting->initial;
+        rondo_status status = value ? apply(settings, setting, variable, value) : RONDO_OK;
+        if (status)
+            return status;
+    }
+    warn_of_unknown_variables();
+    return RONDO_OK;
+}
+
+rondo_status settings_set(struct settings *settings, const char *name, const char *value)
+{
+    const struct setting *setting = nearest(name, strlen(name));
+    if (strcmp(setting->name, name) != 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "there is no setting \"%.80s\"; the nearest is \"%s\"",
+                    name, setting->name);
+    return apply(settings, setting, name, value);
+}
+
+const char *transports_text(unsigned transports, char text[SETTING_TEXT_BYTES])
+{
+    size_t used = 0;
+    text[0] = '\0';
+    for (size_t bit = 0; bit < COUNT_OF(transport_names); bit++)
+        if (transports >> bit & 1)
+            used += (size_t)snprintf(text + used, SETTING_TEXT_BYTES - used, "%s%s",
+                                     used ? "," : "", transport_names[bit]);
+    return text;
+}

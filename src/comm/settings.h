@@ -1,0 +1,28 @@
+/* A communicator's settings: from the environment, from its parent, or from rondo_comm_set. */
+#ifndef RONDO_COMM_SETTINGS_H
+#define RONDO_COMM_SETTINGS_H
+
+#include <rondo/status.h>
+#include <stdatomic.h>
+
+enum { TRANSPORT_UCX = 1, TRANSPORT_SHM = 2, TRANSPORT_CUDA_IPC = 4 };
+enum { SETTING_TEXT_BYTES = 32, TOPOLOGY_PATH_BYTES = 1024 };
+
+/* The atomic ones are read while another thread may set them. They order nothing. */
+struct settings {
+    _Atomic double timeout;
+    atomic_int algorithm;
+    atomic_bool direct_copy;
+    unsigned transports;
+    char topology[TOPOLOGY_PATH_BYTES];
+};
+
+/* The defaults, and then the RONDO_* variables. It warns of those that it does not know. */
+rondo_status settings_from_environment(struct settings *settings);
+
+/* A bad value changes nothing. */
+rondo_status settings_set(struct settings *settings, const char *name, const char *value);
+
+const char *transports_text(unsigned transports, char text[SETTING_TEXT_BYTES]);
+
+#endif

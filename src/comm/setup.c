@@ -1,0 +1,220 @@
+/* Runs the calls of set-up, and holds the steps that they share. */
+#include "comm/setup.h"
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "transports/shm/segment.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct errand {
+    struct setup setup;
+    struct setup_order order;
+    struct rondo_request *request;
+};
+
+static rondo_status work(struct errand *errand)
+{
+    struct setup *setup = &errand->setup;
+    rondo_comm *comm = setup->comm;
+    rondo_status status = fault_status(&comm->fault);
+    if (!status)
+        status = errand->order.kind == SETUP_CREATE
+                     ? setup_connect(setup)
+                     : setup_attach(setup, errand->order.device, errand->order.for_stream);
+    if (status) {
+        comm->fault.raise(&comm->fault, status);
+        status = fault_report(&comm->fault, &setup->call);
+    }
+    comm->ready = !status || errand->order.kind == SETUP_ATTACH;
+    comm->setups--; /* from here on it may be freed */
+    return status;
+}
+
+static void *work_in_thread(void *argument)
+{
+    struct errand *errand = argument;
+    rondo_status status = work(errand);
+    request_finish(errand->request, status, rondo_last_error());
+    free(errand);
+    return NULL;
+}
+
+static rondo_status start_thread(const struct errand *errand, struct rondo_request **request)
+{
+    struct errand *copy = malloc(sizeof *copy);
+    if (!copy)
+        return FAIL_NO_MEMORY("set-up");
+    *copy = *errand;
+    pthread_t thread;
+    rondo_status status = request_create(&copy->request);
+    struct rondo_request *made = copy->request;
+    if (!status)
+        status = thread_start(&thread, "rondo-setup", work_in_thread, copy);
+    if (status) {
+        free(made);
+        free(copy);
+        return status;
+    }
+    pthread_detach(thread);
+    *request = made;
+    return RONDO_OK;
+}
+
+rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_request **request)
+{
+    struct errand errand = {.setup = {.comm = comm, .call.operation = (uint8_t)order.kind},
+                            .order = order};
+    comm_copy_settings(comm, &errand.setup.settings);
+    health_number(comm, ORDERED_BY_SETUP, &errand.setup.call);
+    health_record(comm, &errand.setup.call);
+    comm->setups++;
+    if (!order.for_stream)
+        comm->ready = false;
+    if (!request)
+        return work(&errand);
+    rondo_status status = start_thread(&errand, request);
+    if (!status)
+        return RONDO_OK;
+    comm->fault.raise(&comm->fault, status);
+    return work(&errand);
+}
+
+struct stop {
+    int node, place, rank;
+};
+
+static int along_ring(const void *a, const void *b)
+{
+    const struct stop *x = a, *y = b;
+    return x->node != y->node ? x->node - y->node : x->place - y->place;
+}
+
+/* Gives this rank's place among those of its node. Only one rank of a node loads the topology. */
+static rondo_status find_place(struct setup *setup, int *place)
+{
+    const rondo_comm *comm = setup->comm;
+    const char *file = setup->settings.topology[0] ? setup->settings.topology : NULL;
+    int *order = calloc((size_t)comm->local_size, sizeof *order);
+    if (!order)
+        return FAIL_NO_MEMORY("set-up");
+    rondo_status status = RONDO_OK;
+    if (comm->local_rank == 0)
+        status = topology_order(file, comm->sites, comm->local_size, comm->ring_id, order);
+    if (!status)
+        status = mail_hand_out(setup, comm->locals, comm->local_size, comm->locals[0], order,
+                               (size_t)comm->local_size * sizeof *order, NULL);
+    for (int i = 0; i < comm->local_size; i++)
+        if (order[i] == comm->local_rank)
+            *place = i;
+    free(order);
+    return status;
+}
+
+rondo_status setup_order_ring(struct setup *setup)
+{
+    rondo_comm *comm = setup->comm;
+    struct stop mine = {comm->node_of[comm->rank], 0, comm->rank}, *stops;
+    rondo_status status = find_place(setup, &mine.place);
+    if (!status)
+        status = mail_all_gather(setup, &mine, sizeof mine, (void **)&stops);
+    if (status)
+        return status;
+    qsort(stops, (size_t)comm->size, sizeof *stops, along_ring);
+    pthread_mutex_lock(&comm->lock);
+    for (int i = 0; i < comm->size; i++)
+        comm->order[i] = stops[i].rank;
+    pthread_mutex_unlock(&comm->lock);
+    free(stops);
+    return RONDO_OK;
+}
+
+rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout **layout)
+{
+    const rondo_comm *comm = setup->comm;
+    /* The order is a permutation, so as groups it gives every rank its own. */
+    return layout_create(comm->size, comm->order, by_node ? comm->node_of : comm->order, layout);
+}
+
+static rondo_status trade_addresses(struct setup *setup, enum ucx_network network,
+                                    const void *address, const uint64_t *lengths)
+{
+    const rondo_comm *comm = setup->comm;
+    size_t longest = 1;
+    for (int rank = 0; rank < comm->size; rank++)
+        longest = max_size(longest, lengths[rank]);
+    char *padded = calloc(1, longest), *all = NULL;
+    if (!padded)
+        return FAIL_NO_MEMORY("set-up");
+    memcpy(padded, address, lengths[comm->rank]);
+    rondo_status status = mail_all_gather(setup, padded, longest, (void **)&all);
+    for (int rank = 0; rank < comm->size && !status; rank++)
+        status = ucx_introduce(network, comm->process_ids[rank], all + (size_t)rank * longest,
+                               lengths[rank]);
+    free(all);
+    free(padded);
+    return status;
+}
+
+rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct link **link)
+{
+    rondo_comm *comm = setup->comm;
+    char text[SETTING_TEXT_BYTES];
+    if (!(setup->settings.transports & TRANSPORT_UCX))
+        return FAIL(
+            RONDO_ERROR_UNSUPPORTED,
+            "only ucx can join these ranks%s, but the transports setting (RONDO_TRANSPORTS) is %s",
+            network == UCX_FOR_PROXY ? "' GPUs" : "",
+            transports_text(setup->settings.transports, text));
+    const void *address;
+    size_t bytes;
+    rondo_status status = ucx_address(network, &address, &bytes);
+    if (status)
+        return status;
+    uint64_t length = bytes, *lengths;
+    status = mail_all_gather(setup, &length, sizeof length, (void **)&lengths);
+    if (status)
+        return status;
+    status = trade_addresses(setup, network, address, lengths);
+    free(lengths);
+    return status ? status
+                  : ucx_link_open(network, comm->id, comm->rank, comm->size, comm->process_ids,
+                                  &comm->fault, link);
+}
+
+rondo_status setup_segment(struct setup *setup, size_t bytes, int *fd)
+{
+    const rondo_comm *comm = setup->comm;
+    *fd = -1;
+    rondo_status status = comm->local_rank == 0 ? segment_create(bytes, fd) : RONDO_OK;
+    return status
+               ? status
+               : mail_hand_out(setup, comm->locals, comm->local_size, comm->locals[0], NULL, 0, fd);
+}
+
+rondo_status setup_compare_transports(const struct setup *setup, int peer, unsigned theirs)
+{
+    rondo_comm *comm = setup->comm;
+    char name[NAME_TEXT_BYTES], my_text[SETTING_TEXT_BYTES], their_text[SETTING_TEXT_BYTES];
+    if (theirs == setup->settings.transports)
+        return RONDO_OK;
+    health_fail(comm, RONDO_ERROR_MISMATCH, false,
+                "the transports setting (RONDO_TRANSPORTS) differs: rank %d has %s, %s has %s",
+                comm->rank, transports_text(setup->settings.transports, my_text),
+                rank_name(comm, peer, name), transports_text(theirs, their_text));
+    return fault_status(&comm->fault);
+}
+
+void setup_log(const struct setup *setup, const char *how)
+{
+    const rondo_comm *comm = setup->comm;
+    if (comm->rank != 0 || !log_wants(LOG_INFO))
+        return;
+    char name[NAME_TEXT_BYTES], order[256];
+    int used = 0, shown = 0;
+    while (shown < comm->size && used < (int)sizeof order - 16)
+        used += snprintf(order + used, sizeof order - (size_t)used, " %d", comm->order[shown++]);
+    log_line(LOG_INFO, "%s has %d ranks in the order%.*s%s; %s", comm_name(comm, name), comm->size,
+             used, order, shown < comm->size ? " ..." : "", how);
+}

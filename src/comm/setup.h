@@ -1,0 +1,39 @@
+/* The collective calls that make a communicator usable, and the steps that they share. */
+#ifndef RONDO_COMM_SETUP_H
+#define RONDO_COMM_SETUP_H
+
+#include "comm/mail.h"
+#include "transports/ucx/ucx.h"
+
+struct setup_order {
+    enum setup_call kind;
+    int device;      /* to attach: a checked number, or RONDO_NEAREST_DEVICE */
+    bool for_stream; /* a stream-ordered call asks for it, so host-ordered ones may be under way */
+};
+
+/* Runs it in this thread, or with `request` in a new one. A failure fails the communicator. */
+rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_request **request);
+
+rondo_status setup_connect(struct setup *setup);                             /* connect.c */
+rondo_status setup_attach(struct setup *setup, int device, bool for_stream); /* attach.c */
+
+/* Agrees on the ring's order, which the lowest rank of each node picks for that node's sites, and
+ * keeps it in the communicator. It is also a barrier. */
+rondo_status setup_order_ring(struct setup *setup);
+
+/* A layout along the ring whose islands are the nodes, or else single ranks. */
+rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout **layout);
+
+/* The ranks must pass a barrier before any of them sends on the link. */
+rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct link **link);
+
+/* A segment that all of this node's ranks get, and close. */
+rondo_status setup_segment(struct setup *setup, size_t bytes, int *fd);
+
+/* Fails the communicator unless all ranks have the same transports. `theirs` is a peer's. */
+rondo_status setup_compare_transports(const struct setup *setup, int peer, unsigned theirs);
+
+/* At RONDO_LOG=info, rank 0 shows the ring and how its ranks are joined. */
+void setup_log(const struct setup *setup, const char *how);
+
+#endif
