@@ -49,6 +49,10 @@ struct link_operations {
                  const void *data, struct memory memory, size_t bytes);
     bool (*settled)(struct link *link);
 
+    /* Starts to bring the edge's oldest message into the cache, so that the misses of several edges
+     * overlap. NULL where there is no need. */
+    void (*prefetch)(struct link *link, struct edge edge);
+
     /* Shows the edge's oldest message, if there is one, again and again until it is released. */
     bool (*peek)(struct link *link, struct edge edge, struct arrival *arrival);
 

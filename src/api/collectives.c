@@ -23,7 +23,7 @@ static rondo_status describe_all_gather(const void *in, void *out, size_t count,
 rondo_status rondo_all_gather(const void *in, void *out, size_t count, rondo_type type,
                               rondo_comm *comm, rondo_when when)
 {
-    rondo_status status = check_comm(comm, "comm");
+    rondo_status status = submit_begin(comm, when);
     if (status)
         return status;
     struct collective call = {

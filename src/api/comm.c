@@ -1,5 +1,6 @@
 /* What can be asked of a communicator, and done to it. */
 #include "api/check.h"
+#include "api/group.h"
 #include "api/submit.h"
 #include "api/world.h"
 #include "transports/shm/shm.h"
@@ -85,10 +86,13 @@ rondo_status rondo_comm_free(rondo_comm **comm)
 {
     if (!comm)
         return FAIL_NULL("comm");
-    if (*comm) {
-        world_forget(*comm);
-        comm_destroy(*comm);
-    }
+    if (!*comm)
+        return RONDO_OK;
+    rondo_status status = group_check_free(*comm);
+    if (status)
+        return status;
+    world_forget(*comm);
+    comm_destroy(*comm);
     *comm = NULL;
     return RONDO_OK;
 }

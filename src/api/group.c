@@ -18,6 +18,15 @@ bool group_is_open(void)
     return group.depth > 0;
 }
 
+rondo_status group_check_free(const rondo_comm *comm)
+{
+    for (int i = 0; i < group.count; i++)
+        if (!comm || group.deferred[i].comm == comm)
+            return FAIL(RONDO_ERROR_ARGUMENT,
+                        "comm has stream-ordered calls in a group that has not ended");
+    return RONDO_OK;
+}
+
 void group_add_request(struct rondo_request *request)
 {
     if (group.first)

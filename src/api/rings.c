@@ -65,7 +65,7 @@ static rondo_status create_local_ranks(const int *devices, int count, int ring_i
     uint64_t id = hash_mix(process_card(channel_self())->id, comm_new_lineage());
     for (int rank = 0; rank < count && !status; rank++) {
         const struct comm_birth birth = {
-            id, rank, count, ring_id, devices ? devices[rank] : rank, comm_new_lineage()};
+            id, rank, count, ring_id, devices ? devices[rank] : rank, comm_new_lineage(), 0};
         status = comm_create(&birth, processes, &settings, true, &ranks[rank].comm);
     }
     return status;
@@ -141,6 +141,7 @@ static rondo_status create_ring(rondo_comm *parent, int ring_id, const int *rank
 rondo_status rondo_ring_create(rondo_comm *parent, int ring_id, const int *ranks, int count,
                                rondo_comm **comm, rondo_when when)
 {
+    when_clear(when);
     if (!comm)
         return FAIL_NULL("comm");
     *comm = NULL;

@@ -139,6 +139,12 @@ static rondo_status submit_on_stream(rondo_comm *comm, const struct collective *
     return status ? fail_comm(comm, &collective->signature, status) : RONDO_OK;
 }
 
+rondo_status submit_begin(rondo_comm *comm, rondo_when when)
+{
+    when_clear(when);
+    return check_comm(comm, "comm");
+}
+
 rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
                                rondo_when when)
 {

@@ -5,6 +5,9 @@
 #include "api/when.h"
 #include "comm/setup.h"
 
+/* What every operation starts with. After a failure here the call has taken no number. */
+rondo_status submit_begin(rondo_comm *comm, rondo_when when);
+
 /* `checked` is what the check of the other arguments gave. A refused call still takes its number,
  * so the communicator stays usable if every rank's was refused. */
 rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,

@@ -29,11 +29,8 @@ rondo_status when_check(rondo_when when)
     if (when.mode < WHEN_NOW || when.mode > WHEN_ON_RING)
         return FAIL(RONDO_ERROR_ARGUMENT,
                     "when was not made by rondo_now, rondo_async, rondo_on or rondo_on_ring");
-    if (when.mode != WHEN_ASYNC)
-        return RONDO_OK;
-    if (!when.target)
+    if (when.mode == WHEN_ASYNC && !when.target)
         return FAIL(RONDO_ERROR_ARGUMENT, "when is async, but its request is NULL");
-    *(rondo_request **)when.target = NULL;
     return RONDO_OK;
 }
 

@@ -14,7 +14,13 @@ static inline bool when_on_stream(rondo_when when)
     return when.mode == WHEN_ON_STREAM || when.mode == WHEN_ON_RING;
 }
 
-/* It also sets an async call's request to NULL, which is what a refused call leaves there. */
+/* Sets an async call's request to NULL, which is what a refused call leaves there. */
+static inline void when_clear(rondo_when when)
+{
+    if (when.mode == WHEN_ASYNC && when.target)
+        *(rondo_request **)when.target = NULL;
+}
+
 rondo_status when_check(rondo_when when);
 
 /* Waits for a request, lets go of it and gives its result. */

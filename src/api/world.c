@@ -2,6 +2,7 @@
 #include "api/world.h"
 
 #include "api/check.h"
+#include "api/group.h"
 #include "comm/monitor.h"
 #include "comm/setup.h"
 #include "launch/job.h"
@@ -32,8 +33,13 @@ static rondo_status make_world(void)
         return status;
     if (!world.inits)
         world.lineage = comm_new_lineage();
-    const struct comm_birth birth = {
-        hash_mix(job->id, ++world.generation), job->rank, job->size, 0, RONDO_HOST, world.lineage};
+    const struct comm_birth birth = {hash_mix(job->id, ++world.generation),
+                                     job->rank,
+                                     job->size,
+                                     0,
+                                     RONDO_HOST,
+                                     world.lineage,
+                                     0};
     rondo_comm *comm;
     status = comm_create(&birth, job->processes, &settings, false, &comm);
     if (status)
@@ -70,6 +76,9 @@ static rondo_comm *next_of_lineage(void)
 
 rondo_status rondo_finalize(void)
 {
+    rondo_status status = group_check_free(NULL);
+    if (status)
+        return status;
     pthread_mutex_lock(&world.lock);
     bool matched = world.inits > 0;
     if (matched && --world.inits == 0) {

@@ -8,17 +8,31 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+/* The source is in another core's cache, and the processor's own prefetcher stops at each page. */
+#define LOOK_AHEAD (4 * KIB)
+
+static inline void look_ahead(const char *from, size_t at, size_t bytes)
+{
+    if (at + LOOK_AHEAD < bytes)
+        _mm_prefetch(from + at + LOOK_AHEAD, _MM_HINT_T1);
+}
+
 __attribute__((target("avx512f"))) static void lines_avx512(char *to, const char *from,
                                                             size_t bytes)
 {
-    for (size_t at = 0; at < bytes; at += sizeof(__m512i))
+    for (size_t at = 0; at < bytes; at += CACHE_LINE) {
+        look_ahead(from, at, bytes);
         _mm512_stream_si512((__m512i *)(to + at), _mm512_loadu_si512(from + at));
+    }
 }
 
 static void lines_sse2(char *to, const char *from, size_t bytes)
 {
-    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
-        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    for (size_t line = 0; line < bytes; line += CACHE_LINE) {
+        look_ahead(from, line, bytes);
+        for (size_t at = line; at < line + CACHE_LINE; at += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    }
 }
 
 void copy_streaming(void *to, const void *from, size_t bytes)

@@ -110,7 +110,8 @@ static rondo_status trade_arenas(struct attachment *at, struct island *island, i
         if (status || i == island->self)
             continue;
         if (*mapped && island_add(island, i, fd)) {
-            log_line(LOG_INFO, "rank %d cannot map the GPU memory of rank %d: %s",
+            log_line(LOG_WARN,
+                     "rank %d cannot map the GPU memory of rank %d, so streams use ucx: %s",
                      at->setup->comm->rank, shape->island[i], rondo_last_error());
             *mapped = false;
         }
@@ -276,7 +277,7 @@ static rondo_status attach_entered(struct attachment *at, bool for_stream)
 rondo_status setup_attach(struct setup *setup, int device, bool for_stream)
 {
     struct attachment at = {.setup = setup, .device = device};
-    int devices, mode = 0;
+    int devices;
     rondo_status status = device_start(&at.table, &devices);
     if (!status && device == RONDO_NEAREST_DEVICE)
         status = nearest_device(setup, at.table, devices, &at.device);
@@ -284,9 +285,7 @@ rondo_status setup_attach(struct setup *setup, int device, bool for_stream)
         status = at.table->enter(at.device);
     if (status)
         return status;
-    at.table->swap_capture_mode(&mode);
     status = attach_entered(&at, for_stream);
-    at.table->swap_capture_mode(&mode);
     at.table->leave();
     free(at.greetings);
     return status;

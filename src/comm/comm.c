@@ -97,6 +97,7 @@ static rondo_status allocate(const struct comm_birth *birth, struct process *con
     *comm = (rondo_comm){
         .id = birth->id,
         .lineage = birth->lineage,
+        .parent = birth->parent,
         .rank = birth->rank,
         .size = birth->size,
         .ring_id = birth->ring_id,
@@ -185,8 +186,13 @@ static uint64_t next_child_id(rondo_comm *parent, const int *ranks, int size)
 rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks, int size,
                                int rank, rondo_comm **comm)
 {
-    struct comm_birth birth = {
-        next_child_id(parent, ranks, size), rank, size, ring_id, parent->device, parent->lineage};
+    struct comm_birth birth = {next_child_id(parent, ranks, size),
+                               rank,
+                               size,
+                               ring_id,
+                               parent->device,
+                               parent->lineage,
+                               parent->id};
     struct process **processes = birth.id ? calloc((size_t)size, sizeof(struct process *)) : NULL;
     if (!processes)
         return FAIL_NO_MEMORY("a communicator");
@@ -201,21 +207,18 @@ rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks
 
 static void destroy_stream(rondo_comm *comm)
 {
-    struct stream_engine *stream = comm->stream;
-    if (!stream)
-        return;
+    /* Taking the lock also waits for a thread that is still failing the communicator. */
     pthread_mutex_lock(&comm->lock);
-    comm->stream = NULL;
+    struct stream_engine *stream = atomic_exchange(&comm->stream, NULL);
     pthread_mutex_unlock(&comm->lock);
-    bool entered = !memory_enter(comm->device);
-    stream_engine_destroy(stream);
-    if (entered)
-        memory_leave();
+    if (stream)
+        stream_engine_destroy(stream);
 }
 
 void comm_destroy(rondo_comm *comm)
 {
     struct backoff backoff = {.crowded = true};
+    comm->closing = true;
     while (comm->setups)
         if (!host_progress())
             backoff_pause(&backoff);

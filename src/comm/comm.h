@@ -17,11 +17,12 @@ struct comm_birth {
     uint64_t id; /* the same on its ranks, and no other communicator's */
     int rank, size, ring_id, device;
     uint64_t lineage; /* shared by a rank's communicator and its descendants */
+    uint64_t parent;  /* its id, or 0 */
 };
 
 struct rondo_comm {
     struct fault fault; /* first, so that a fault leads to its communicator */
-    uint64_t id, lineage;
+    uint64_t id, lineage, parent;
     int rank, size, ring_id;
     atomic_int device;
     struct process **processes; /* of each rank, as are the next two */
@@ -33,6 +34,8 @@ struct rondo_comm {
 
     /* Set-up fills these in. Its release of `ready` lets calls use them. */
     atomic_bool ready;
+    atomic_bool greeted; /* every rank is known to have made it */
+    atomic_bool closing;
     atomic_int setups; /* under way */
     bool crowded, shares_memory;
     struct site *sites; /* of the local ranks */

@@ -60,8 +60,6 @@ static rondo_status open_shm(struct setup *setup, const struct greeting *greetin
     rondo_status status = setup_segment(setup, shm_segment_bytes(comm->local_size), &fd);
     if (!status)
         status = shm_link_open(fd, members, comm->local_size, comm->rank, &comm->fault, link);
-    if (!status)
-        shm_link_allow_loans(*link, setup->settings.direct_copy);
     if (fd >= 0)
         close(fd);
     free(members);
@@ -124,6 +122,7 @@ rondo_status setup_connect(struct setup *setup)
     rondo_status status = mail_all_gather(setup, &mine, sizeof mine, (void **)&greetings);
     if (status)
         return status;
+    comm->greeted = true;
     int devices = 0;
     for (int rank = 0; rank < comm->size; rank++)
         devices += greetings[rank].device != RONDO_HOST;

@@ -59,6 +59,8 @@ void health_record(rondo_comm *comm, const struct signature *call)
     atomic_store_explicit(&entry[NUMBER_WORD], words[NUMBER_WORD], memory_order_release);
     if (call_before(atomic_load_explicit(&history->last, memory_order_relaxed), call->call))
         atomic_store_explicit(&history->last, call->call, memory_order_release);
+    if (!(call->flags & SIGNATURE_REFUSED))
+        atomic_store_explicit(&history->last_accepted, call->call, memory_order_release);
 }
 
 struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call)
@@ -71,6 +73,12 @@ struct signature health_recall(const rondo_comm *comm, enum ordering ordering, u
     memcpy(&found, words, sizeof found);
     bool whole = before == words[NUMBER_WORD] && before == entry[NUMBER_WORD];
     return whole && found.call == call ? found : (struct signature){0};
+}
+
+struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering)
+{
+    uint32_t calls = comm->health.histories[ordering].last_accepted;
+    return (struct leaver){comm->rank, calls, health_recall(comm, ordering, calls + 1)};
 }
 
 rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo_status status)
@@ -94,6 +102,7 @@ static void spread(const rondo_comm *comm, const struct failure *failure)
 /* The others are told before the status shows here, since the application may exit on seeing it. */
 static void fail(rondo_comm *comm, const struct failure *failure, bool spreading)
 {
+    int rank = comm->rank; /* another thread may free the communicator once it has failed */
     pthread_mutex_lock(&comm->lock);
     bool first = !fault_status(&comm->fault);
     if (first) {
@@ -108,12 +117,14 @@ static void fail(rondo_comm *comm, const struct failure *failure, bool spreading
     if (first)
         mail_interrupt();
     if (first && spreading)
-        log_line(LOG_INFO, "rank %d: %s", comm->rank, failure->text);
+        log_line(LOG_INFO, "rank %d: %s", rank, failure->text);
 }
 
-void health_adopt(rondo_comm *comm, const struct failure *failure)
+/* A rank whose parent has failed does not make the child, so one that is making it must give up. */
+void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure)
 {
-    fail(comm, failure, false);
+    if (comm->id == failed || (comm->parent == failed && !comm->greeted))
+        fail(comm, failure, comm->id != failed);
 }
 
 void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *format, ...)

@@ -12,7 +12,7 @@ enum { REMEMBERED_CALLS = 32, NAME_TEXT_BYTES = 128 };
 /* The calling thread writes it and the monitor reads it, with no lock. */
 struct history {
     uint32_t numbered; /* the calling thread's alone */
-    _Atomic uint32_t last;
+    _Atomic uint32_t last, last_accepted;
     _Atomic uint64_t calls[REMEMBERED_CALLS][SIGNATURE_WORDS];
 };
 
@@ -57,8 +57,11 @@ void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *
 void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
                      const struct signature *theirs);
 
-/* Takes on a failure that another rank has spread. */
-void health_adopt(rondo_comm *comm, const struct failure *failure);
+/* Takes on the failure that another rank has spread for that id, if it concerns this one. */
+void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure);
+
+/* What this rank's peers need to know when it leaves. */
+struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
 
 /* Raises a suspicion that nothing has explained in time. */
 void health_settle_suspicion(rondo_comm *comm, double now);

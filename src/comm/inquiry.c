@@ -8,6 +8,7 @@
 
 static const double first_after = 0.25;
 static const double answers_within = 0.6;
+static const double still_stuck_within = 0.02;
 
 struct inquiry {
     uint32_t tag;
@@ -213,12 +214,14 @@ static void check_leavers(rondo_comm *comm, const struct signature *call)
 {
     char name[NAME_TEXT_BYTES];
     struct leaver leaver = comm->health.leavers[signature_ordering(call)];
-    if (leaver.rank >= 0 && call_before(leaver.calls, call->call))
+    if (leaver.rank >= 0 && same_number(&leaver.refused, call))
+        health_mismatch(comm, call, leaver.rank, &leaver.refused);
+    else if (leaver.rank >= 0 && call_before(leaver.calls, call->call))
         health_fail(comm, RONDO_ERROR_PEER_LOST, false,
                     "%s has freed the communicator or exited, without making call %u",
                     rank_name(comm, leaver.rank, name), leaver.calls + 1);
     /* One that never made the communicator has not said that it left it. */
-    for (int rank = 0; is_start_up(call) && rank < comm->size; rank++)
+    for (int rank = 0; !comm->greeted && rank < comm->size; rank++)
         if (process_lost(comm->processes[rank]) && !comm->health.left[rank])
             health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has ended",
                         rank_name(comm, rank, name));
@@ -239,7 +242,8 @@ void inquiry_tick(rondo_comm *comm, double now)
     bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
     const struct inquiry *inquiry = comm->inquiry;
     if (inquiry && (!inquiry->missing || now - inquiry->began > answers_within)) {
-        if (inquiry->overdue && overdue)
+        /* A stall takes a while to fade, and the call may have ended meanwhile. */
+        if (inquiry->overdue && overdue && now - stall.reported < still_stuck_within)
             time_out(comm);
         inquiry_close(comm);
         comm->next_inquiry = now + interval(comm);

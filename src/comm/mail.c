@@ -99,12 +99,17 @@ static rondo_status collect(const struct setup *setup, int from, void *data, siz
     struct fault *fault = &setup->comm->fault;
     const struct notice wanted = envelope(setup, from, setup->comm->rank);
     double since = clock_now();
+    bool blocked = !setup->request;
     struct letter *letter;
     while (!(letter = take(&wanted, !host_progress()))) {
         if (fault_status(fault))
             return fault_status(fault);
+        if (!blocked && (setup->request->awaited || setup->comm->closing)) {
+            blocked = true;
+            since = clock_now();
+        }
         if (clock_now() - since > 10 * longest_nap)
-            fault->stalled(fault, &setup->call, clock_now() - since, true);
+            fault->stalled(fault, &setup->call, clock_now() - since, blocked);
     }
     rondo_status status = RONDO_OK;
     if (letter->bytes != bytes)

@@ -8,7 +8,8 @@
 struct setup {
     rondo_comm *comm;
     struct signature call;
-    struct settings settings; /* as they were when it began */
+    struct settings settings;            /* as they were when it began */
+    const struct rondo_request *request; /* where it runs in a thread of its own */
     uint32_t step;
 };
 

@@ -28,8 +28,7 @@ static void on_fault(uint64_t id, const struct failure *received)
     struct failure failure = *received;
     failure.text[sizeof failure.text - 1] = '\0';
     for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
-        if (comm->id == id)
-            health_adopt(comm, &failure);
+        health_adopt(comm, id, &failure);
     size_t known = 0;
     while (known < COUNT_OF(recent_faults) && recent_faults[known].comm != id)
         known++;
@@ -41,14 +40,14 @@ static void on_fault(uint64_t id, const struct failure *received)
     comms_unlock();
 }
 
-static void on_left(const struct notice *notice, const uint32_t calls[ORDERINGS])
+static void on_left(const struct notice *notice, const struct leaver leavers[ORDERINGS])
 {
     for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
         if (comm->id != notice->comm || notice->from < 0 || notice->from >= comm->size)
             continue;
         comm->health.left[notice->from] = true;
         for (int ordering = 0; ordering < ORDERINGS; ordering++)
-            inquiry_note_leaver(comm, ordering, (struct leaver){notice->from, calls[ordering]});
+            inquiry_note_leaver(comm, ordering, leavers[ordering]);
     }
     comms_unlock();
 }
@@ -88,7 +87,7 @@ static void on_message(struct process *from, const void *data, size_t bytes, int
     if (notice->kind == NOTICE_FAULT)
         on_fault(notice->comm, &body.failure);
     else if (notice->kind == NOTICE_LEFT)
-        on_left(notice, body.calls);
+        on_left(notice, body.leavers);
     else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER)
         on_inquiry(from, notice, &body);
 }
@@ -113,23 +112,22 @@ static void on_lost(struct process *process, const char *how)
 
 void monitor_catch_up(rondo_comm *comm)
 {
-    for (size_t i = 0; i < COUNT_OF(recent_faults); i++)
-        if (recent_faults[i].comm == comm->id)
-            health_adopt(comm, &recent_faults[i].failure);
+    for (size_t i = 0; i < min_size(fault_count, COUNT_OF(recent_faults)); i++)
+        health_adopt(comm, recent_faults[i].comm, &recent_faults[i].failure);
 }
 
 /* Only a process with a connection to this one would take its end for a death. */
 void monitor_announce_leaving(const rondo_comm *comm)
 {
-    uint32_t calls[ORDERINGS];
+    struct leaver leavers[ORDERINGS];
     for (int ordering = 0; ordering < ORDERINGS; ordering++)
-        calls[ordering] = comm->health.histories[ordering].last;
+        leavers[ordering] = health_as_leaver(comm, ordering);
     const struct notice notice = {.comm = comm->id, .kind = NOTICE_LEFT, .from = comm->rank};
     for (int rank = 0; rank < comm->size; rank++) {
         struct process *process = comm->processes[rank];
         bool told = rank > 0 && process == comm->processes[rank - 1];
         if (!told && (process == channel_self() || channel_connected(process)))
-            notice_send(process, notice, calls, sizeof calls, -1);
+            notice_send(process, notice, leavers, sizeof leavers, -1);
     }
 }
 

@@ -30,8 +30,9 @@ struct failure {
 
 /* The first rank known to have left before a call of some ordering. */
 struct leaver {
-    int32_t rank; /* or -1 */
-    uint32_t calls;
+    int32_t rank;             /* or -1 */
+    uint32_t calls;           /* up to the last that was accepted */
+    struct signature refused; /* the next, if it made one */
 };
 
 /* A signature whose call is 0 stands for none. */
@@ -46,7 +47,7 @@ struct whereabouts {
 
 union notice_body {
     struct failure failure;
-    uint32_t calls[ORDERINGS];
+    struct leaver leavers[ORDERINGS];
     struct signature question;
     struct whereabouts answer;
 };

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "transports/shm/segment.h"
+#include "transports/shm/shm.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,8 @@ static rondo_status work(struct errand *errand)
         comm->fault.raise(&comm->fault, status);
         status = fault_report(&comm->fault, &setup->call);
     }
+    if (comm->shm)
+        shm_link_allow_loans(comm->shm, comm->settings.direct_copy);
     comm->ready = !status || errand->order.kind == SETUP_ATTACH;
     comm->setups--; /* from here on it may be freed */
     return status;
@@ -50,6 +53,7 @@ static rondo_status start_thread(const struct errand *errand, struct rondo_reque
     pthread_t thread;
     rondo_status status = request_create(&copy->request);
     struct rondo_request *made = copy->request;
+    copy->setup.request = made;
     if (!status)
         status = thread_start(&thread, "rondo-setup", work_in_thread, copy);
     if (status) {

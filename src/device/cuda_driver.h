@@ -9,7 +9,8 @@
 /* cuda.h renames some of these to their current versions, here and at every use alike. */
 #define FOR_EACH_DRIVER_FUNCTION(X)                                                                \
     X(cuCtxEnablePeerAccess)                                                                       \
-    X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(            \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(          \
         cuDeviceGetCount) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) \
         X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)                  \
             X(cuGetErrorString) X(cuInit) X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle)              \

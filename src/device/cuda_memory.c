@@ -1,8 +1,10 @@
 /* The memory operations of CUDA's device table. */
 #include "device/cuda_driver.h"
 
+#include "base/backoff.h"
 #include "base/util.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 static CUdeviceptr on_device(const void *address)
@@ -15,6 +17,25 @@ static void *as_pointer(CUdeviceptr address)
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* The driver's own lock puts a second thread to sleep, which takes many times as long as the query.
+ * So threads take turns here, once it has been seen to run. */
+static CUresult ask(unsigned count, CUpointer_attribute *questions, void **answers,
+                    const void *address)
+{
+    static atomic_bool running, busy;
+    bool locks = atomic_load_explicit(&running, memory_order_relaxed);
+    struct backoff backoff = {0};
+    while (locks && (atomic_load_explicit(&busy, memory_order_relaxed) ||
+                     atomic_exchange_explicit(&busy, true, memory_order_acquire)))
+        backoff_pause(&backoff);
+    CUresult result = driver.cuPointerGetAttributes(count, questions, answers, on_device(address));
+    if (locks)
+        atomic_store_explicit(&busy, false, memory_order_release);
+    else if (result == CUDA_SUCCESS)
+        running = true;
+    return result;
+}
+
 struct memory cuda_memory_of(const void *address)
 {
     unsigned type = 0, managed = 0, exportable = 0;
@@ -24,7 +45,7 @@ struct memory cuda_memory_of(const void *address)
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
     void *answers[] = {&type, &managed, &device, &exportable};
     /* Until someone starts the driver this fails at once. */
-    if (driver.cuPointerGetAttributes(COUNT_OF(questions), questions, answers, on_device(address)))
+    if (ask(COUNT_OF(questions), questions, answers, address))
         return (struct memory){0};
     if (managed)
         return (struct memory){MEMORY_MANAGED, (short)(device < 0 ? 0 : device), false};

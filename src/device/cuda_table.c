@@ -31,17 +31,35 @@ static rondo_status context_of(int device, CUcontext *context)
     return status;
 }
 
+static _Thread_local struct {
+    int depth;
+    CUstreamCaptureMode mode; /* the application's */
+} entered;
+
 static rondo_status enter(int device)
 {
     CUcontext context;
     rondo_status status = context_of(device, &context);
-    return status ? status : DRIVER(cuCtxPushCurrent, context);
+    if (!status)
+        status = DRIVER(cuCtxPushCurrent, context);
+    if (!status && entered.depth++ == 0) {
+        entered.mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        driver.cuThreadExchangeStreamCaptureMode(&entered.mode);
+    }
+    return status;
 }
 
 static void leave(void)
 {
+    if (--entered.depth == 0)
+        driver.cuThreadExchangeStreamCaptureMode(&entered.mode);
     CUcontext context;
     driver.cuCtxPopCurrent(&context);
+}
+
+static rondo_status drain(void)
+{
+    return driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
 /* A thread that has chosen none has device 0, as in the CUDA runtime. */
@@ -66,13 +84,6 @@ static rondo_status describe(int device, struct device_info *info)
     return status ? status
                   : DRIVER(cuDeviceGetAttribute, &info->multiprocessors,
                            CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-}
-
-static void swap_capture_mode(int *mode)
-{
-    CUstreamCaptureMode swapped = (CUstreamCaptureMode)(*mode ^ CU_STREAM_CAPTURE_MODE_RELAXED);
-    driver.cuThreadExchangeStreamCaptureMode(&swapped);
-    *mode = (int)swapped ^ CU_STREAM_CAPTURE_MODE_RELAXED;
 }
 
 static bool reach(int peer)
@@ -134,9 +145,12 @@ static rondo_status stream_query(void *stream, bool *idle)
     return result == CUDA_ERROR_NOT_READY ? RONDO_OK : driver_check(result, "cuStreamQuery");
 }
 
-static bool stream_is_per_thread(void *stream)
+static enum stream_kind stream_kind(void *stream)
 {
-    return stream == CU_STREAM_PER_THREAD; /* NOLINT(performance-no-int-to-ptr) */
+    if (!stream || stream == CU_STREAM_LEGACY) /* NOLINT(performance-no-int-to-ptr) */
+        return STREAM_DEFAULT;
+    return stream == CU_STREAM_PER_THREAD ? STREAM_PER_THREAD
+                                          : STREAM_ORDINARY; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static CUstreamBatchMemOpParams memory_operation(const struct device_signal *signal)
@@ -216,7 +230,7 @@ const struct device_table cuda_table = {
     .memory_of = cuda_memory_of,
     .enter = enter,
     .leave = leave,
-    .swap_capture_mode = swap_capture_mode,
+    .drain = drain,
     .copy = cuda_copy,
     .share = cuda_share,
     .map = cuda_map,
@@ -230,7 +244,7 @@ const struct device_table cuda_table = {
     .stream_destroy = stream_destroy,
     .stream_state = stream_state,
     .stream_query = stream_query,
-    .stream_is_per_thread = stream_is_per_thread,
+    .stream_kind = stream_kind,
     .signal = signal_all,
     .event_create = event_create,
     .event_destroy = event_destroy,

@@ -27,6 +27,12 @@ struct device_signal {
     uint64_t value;
 };
 
+enum stream_kind {
+    STREAM_ORDINARY,
+    STREAM_DEFAULT,   /* it waits for other streams, and they for it */
+    STREAM_PER_THREAD /* the handle means another one in each thread */
+};
+
 struct stream_state {
     uint64_t id;      /* unlike its handle, never used again */
     uint64_t capture; /* the graph capture that it is in, or 0 */
@@ -38,13 +44,13 @@ struct device_table {
     rondo_status (*describe)(int device, struct device_info *info);
     struct memory (*memory_of)(const void *address);
 
-    /* The rest work on the device that the thread has entered. Entries nest. */
+    /* The rest work on the device that the thread has entered. Entries nest. Until it leaves, the
+     * thread may allocate and wait even while a graph is being captured. */
     rondo_status (*enter)(int device);
     void (*leave)(void);
 
-    /* Swaps whether this thread may allocate and wait while a graph is being captured. `mode`
-     * starts as 0, which allows it, and a second call puts back what was before. */
-    void (*swap_capture_mode)(int *mode);
+    /* Waits for all of its streams, the application's too. */
+    rondo_status (*drain)(void);
 
     /* Done on return, in any direction. */
     rondo_status (*copy)(void *to, const void *from, size_t bytes);
@@ -68,7 +74,7 @@ struct device_table {
     void (*stream_destroy)(void *stream);
     rondo_status (*stream_state)(void *stream, struct stream_state *state);
     rondo_status (*stream_query)(void *stream, bool *idle);
-    bool (*stream_is_per_thread)(void *stream); /* the handle means another one in each thread */
+    enum stream_kind (*stream_kind)(void *stream);
     rondo_status (*signal)(void *stream, const struct device_signal *signals, int count);
 
     rondo_status (*event_create)(void **event);

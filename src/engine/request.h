@@ -12,7 +12,8 @@ struct rondo_request {
      * publishes the status. */
     atomic_int owners;
     atomic_bool done;
-    bool on_stack; /* it has no owners, since its caller stays until it is done */
+    atomic_bool awaited; /* for the deadline of a worker that is a thread; it orders nothing */
+    bool on_stack;       /* it has no owners, since its caller stays until it is done */
     rondo_status status;
     char *error;
 

@@ -3,6 +3,7 @@
 #include "tests/api/gather.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { CULPRIT = 1 };
 
@@ -229,6 +230,77 @@ static void aborted_while_being_made(struct rank *self)
     EXPECT_OK(rondo_comm_free(&ring));
 }
 
+static void leaves_after_a_refusal(struct rank *self)
+{
+    if (self->rank == CULPRIT) {
+        EXPECT_REFUSED(rondo_all_gather(NULL, NULL, 1, RONDO_BYTE, self->comm, rondo_now()), "in");
+        rank_leave(self);
+        return;
+    }
+    EXPECT_STATUS(gather_bytes(self->comm, 1, 1), RONDO_ERROR_MISMATCH);
+    EXPECT_MESSAGE("rank %d", CULPRIT);
+    EXPECT_MESSAGE("refused");
+}
+
+static void parent_fails_while_a_ring_is_made(struct rank *self)
+{
+    rondo_comm *ring = NULL;
+    rondo_request *request = NULL;
+    if (self->rank != CULPRIT)
+        EXPECT_OK(rondo_ring_create(self->comm, 1, NULL, 0, &ring, rondo_async(&request)));
+    rank_barrier(self);
+    if (self->rank == CULPRIT)
+        EXPECT_OK(rondo_comm_abort(self->comm, "no ring"));
+    else
+        EXPECT_STATUS(rondo_wait(&request), RONDO_ERROR_ABORTED);
+    EXPECT_OK(rondo_comm_free(&ring));
+}
+
+static void making_a_ring_has_no_deadline_unless_awaited(struct rank *self)
+{
+    rondo_comm *ring;
+    rondo_request *request;
+    EXPECT_OK(rondo_comm_set(self->comm, "timeout", self->rank == CULPRIT ? "0" : "0.3"));
+    if (self->rank == CULPRIT)
+        clock_sleep(1);
+    EXPECT_OK(rondo_ring_create(self->comm, 1, NULL, 0, &ring, rondo_async(&request)));
+    for (bool done = false; !done; clock_sleep(0.001))
+        EXPECT_OK(rondo_test(&request, &done));
+    EXPECT_OK(rondo_comm_free(&ring));
+}
+
+struct traffic {
+    rondo_comm *comm;
+    atomic_bool enough;
+};
+
+/* Gathers until any rank has had enough. */
+static void *keep_busy(void *argument)
+{
+    struct traffic *traffic = argument;
+    for (bool enough[2] = {false, false}; !enough[0] && !enough[1];) {
+        bool mine = traffic->enough;
+        EXPECT_OK(rondo_all_gather(&mine, enough, 1, RONDO_BOOL, traffic->comm, rondo_now()));
+    }
+    return NULL;
+}
+
+/* The traffic ends only once the deadline has passed, so the job hangs if it holds that up. */
+static void other_traffic_keeps_no_call_alive(struct rank *self)
+{
+    struct traffic traffic = {0};
+    pthread_t thread;
+    EXPECT_OK(rondo_ring_create(self->comm, 1, NULL, 0, &traffic.comm, rondo_now()));
+    EXPECT(!pthread_create(&thread, NULL, keep_busy, &traffic));
+    if (self->rank != CULPRIT) {
+        EXPECT_OK(rondo_comm_set(self->comm, "timeout", "0.2"));
+        EXPECT_STATUS(gather_bytes(self->comm, 1, 1), RONDO_ERROR_TIMEOUT);
+        traffic.enough = true;
+    }
+    pthread_join(thread, NULL);
+    EXPECT_OK(rondo_comm_free(&traffic.comm));
+}
+
 #define UCX " RONDO_TRANSPORTS=ucx"
 #define EACH_PATH "3 threads; 3 processes; 3 processes" UCX
 #define EACH_PATH_AND_SIZE EACH_PATH "; 3 threads large; 3 processes large; 3 processes large" UCX
@@ -247,6 +319,13 @@ static const struct test tests[] = {
     {"a rank that frees a ring early is lost to that ring alone", frees_a_ring_early, EACH_PATH},
     {"a rank that leaves after its last call disturbs nobody", leaves_after_its_last_call,
      EACH_PATH_AND_SIZE},
+    {"a rank that leaves after a refused call is a mismatch", leaves_after_a_refusal, EACH_PATH},
+    {"a ring that is being made fails with its parent", parent_fails_while_a_ring_is_made,
+     "3 threads; 3 processes"},
+    {"making a ring has no deadline while nobody waits",
+     making_a_ring_has_no_deadline_unless_awaited, "2 threads"},
+    {"traffic on another ring does not put a deadline off", other_traffic_keeps_no_call_alive,
+     "2 processes" UCX},
     {"an abort reaches every rank with its reason", aborted, EACH_PATH_AND_SIZE},
     {"another thread's abort ends a blocked call", aborted_by_own_thread, EACH_PATH},
     {"a ring can be aborted while it is being made", aborted_while_being_made,

@@ -86,7 +86,7 @@ struct shm_link {
     int first_rank;
     int *index_of; /* by rank, from first_rank */
     struct shm_member *members;
-    bool one_process;
+    bool one_process, broken;
     atomic_bool lends; /* any thread may change it; it orders nothing */
     int device;
     int lending; /* the outlets that are */

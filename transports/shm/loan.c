@@ -152,6 +152,8 @@ bool loan_read(struct shm_link *link, int lender, const struct loan *loan, const
                void *to, struct memory memory)
 {
     struct desk *mine = desk_of(link, link->self), *theirs = desk_of(link, lender);
+    if (link->broken)
+        return false;
     mine->borrowing = lender + 1;
     rondo_status status =
         theirs->withdrawn ? RONDO_OK : read_any(link, lender, loan, exported, to, memory);
@@ -159,8 +161,11 @@ bool loan_read(struct shm_link *link, int lender, const struct loan *loan, const
     mine->borrowing = 0;
     if (theirs->withdrawn)
         return false; /* its fault is on the way here */
-    if (status)
+    if (status == RONDO_ERROR_NO_MEMORY)
+        link->fault->raise(link->fault, status);
+    else if (status)
         link->fault->suspect(link->fault, link->members[lender].rank);
+    link->broken = status != RONDO_OK;
     return status == RONDO_OK;
 }
 

@@ -44,15 +44,6 @@ static void see_releases(const struct shm_link *link, int index)
     outlet->released = outlet->sent - most_behind;
 }
 
-/* A payload never wraps. Small ones go back to the start early, and so keep to a few pages. */
-static uint32_t payload_start(const struct shm_link *link, const struct outlet *outlet,
-                              uint32_t bytes)
-{
-    uint32_t offset = outlet->head & (link->ring_bytes - 1);
-    size_t window = min_size(link->ring_bytes, max_size(64 * KIB, 16 * (size_t)bytes));
-    return offset + bytes <= window ? outlet->head : outlet->head - offset + link->ring_bytes;
-}
-
 static bool has_room(const struct shm_link *link, const struct outlet *outlet, uint32_t end)
 {
     uint32_t unreleased = outlet->sent - outlet->released;
@@ -60,15 +51,26 @@ static bool has_room(const struct shm_link *link, const struct outlet *outlet, u
                                end - outlet->starts[outlet->released % CELLS] <= link->ring_bytes);
 }
 
+/* A payload never wraps. Small ones go back to the start early, if that is free, and so keep to a
+ * few pages. */
+static bool place_payload(const struct shm_link *link, struct outlet *outlet, uint32_t bytes)
+{
+    uint32_t offset = outlet->head & (link->ring_bytes - 1);
+    uint32_t next_lap = outlet->head - offset + link->ring_bytes;
+    bool wraps = offset + bytes > link->ring_bytes ||
+                 (bytes && offset > max_size(64 * KIB, 16 * (size_t)bytes) &&
+                  has_room(link, outlet, next_lap + bytes));
+    outlet->reserved = wraps ? next_lap : outlet->head;
+    return has_room(link, outlet, outlet->reserved + bytes);
+}
+
 /* Makes room for a cell and `bytes` of the ring, which then start at outlet->reserved. */
 static bool make_room(const struct shm_link *link, int index, uint32_t bytes)
 {
-    struct outlet *outlet = &link->outlets[index];
-    outlet->reserved = bytes ? payload_start(link, outlet, bytes) : outlet->head;
-    if (has_room(link, outlet, outlet->reserved + bytes))
+    if (place_payload(link, &link->outlets[index], bytes))
         return true;
     see_releases(link, index);
-    return has_room(link, outlet, outlet->reserved + bytes);
+    return place_payload(link, &link->outlets[index], bytes);
 }
 
 static struct cell *next_cell(const struct outlet *outlet)
@@ -169,6 +171,11 @@ static const struct cell *oldest_cell(const struct inlet *inlet)
     return &inlet->queue->cells[inlet->next % CELLS];
 }
 
+static void prefetch(struct link *base, struct edge edge)
+{
+    __builtin_prefetch(oldest_cell(inlet_of(shm(base), edge)));
+}
+
 static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
 {
     const struct inlet *inlet = inlet_of(shm(base), edge);
@@ -246,6 +253,7 @@ static const struct link_operations operations = {
     .would_borrow = would_borrow,
     .lend = lend,
     .settled = settled,
+    .prefetch = prefetch,
     .peek = peek,
     .fetch = fetch,
     .release = release,
@@ -256,7 +264,7 @@ static const struct link_operations operations = {
 /* Rings shrink as the members grow, so that a rank that writes to all of them stays near 8 MiB. */
 static size_t ring_size(int members)
 {
-    size_t bytes = 512 * KIB;
+    size_t bytes = MIB;
     while (bytes > 32 * KIB && bytes * (size_t)members > 8 * MIB)
         bytes /= 2;
     return bytes;

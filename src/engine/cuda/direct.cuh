@@ -1,9 +1,9 @@
 /* The direct-copy kernel, for ranks of one process: meet, write into each other's buffers, meet.
  *
  * No rank may write to a buffer whose call has failed. So a rank that gives up says so and then
- * looks at who has arrived, while a block that has seen all arrive looks at whether anyone has
- * given up, each with a fence between. Either the block sees that and copies nothing, or the rank
- * sees that all kernels are running and stays until they are done.
+ * looks at whom each peer has seen arrive, while a block that has seen all arrive looks at whether
+ * anyone has given up, each with a fence between. Either the block sees that and copies nothing, or
+ * the rank sees that the peer may be copying and stays until it is done.
  */
 #pragma once
 
@@ -50,25 +50,31 @@ __device__ inline bool meet(const program &call, uint32_t epoch)
     return __syncthreads_and(met);
 }
 
-/* For the block that ends last. */
-__device__ inline void part(const program &call, uint32_t epoch)
+/* Whether that rank may have seen all arrive, and so may be copying. */
+__device__ inline bool may_be_copying(const program &call, int rank, uint32_t epoch)
 {
-    const int peer = threadIdx.x;
-    if (peer < call.size)
-        announce(control_of(call, peer)->done[call.rank], epoch);
-    auto running = [&] {
-        return int32_t((observe(call.control->arrived[peer]) >> 32) - epoch) >= 0;
-    };
-    if (!__syncthreads_and(peer >= call.size || running()))
+    bool all = true;
+    for (int other = 0; other < call.size; other++)
+        all &= int32_t((observe(control_of(call, rank)->arrived[other]) >> 32) - epoch) >= 0;
+    return all;
+}
+
+/* For the block that ends last. A failure does not end this wait at once, as the peer's copies must
+ * end first, but it does end it: the peer's GPU may have crashed. */
+__device__ inline void part(const program &call, int peer, uint32_t epoch)
+{
+    constexpr uint64_t LONGEST_COPY = 5000000000;
+    announce(control_of(call, peer)->done[call.rank], epoch);
+    if (observe(call.control->failed) && !may_be_copying(call, peer, epoch))
         return;
-    if (peer < call.size) {
-        while (int32_t(observe(call.control->done[peer]) - epoch) < 0)
+    auto done = [&] { return int32_t(observe(call.control->done[peer]) - epoch) >= 0; };
+    if (!await(call, done))
+        for (uint64_t since = nanoseconds(); !done() && nanoseconds() - since < LONGEST_COPY;)
             ;
-        __threadfence_system();
-        /* A peer that gave up has not written its part. */
-        if (observe(call.control->given_up))
-            await(call, [] { return false; });
-    }
+    __threadfence_system();
+    /* A peer that gave up has not written its part. */
+    if (observe(call.control->given_up))
+        await(call, [] { return false; });
 }
 
 __device__ __forceinline__ void run_direct(const program &call)
@@ -79,7 +85,8 @@ __device__ __forceinline__ void run_direct(const program &call)
         run_phase_on_grid(call, *array_at<phase>(call, call.phases));
     if (!ends_last(call))
         return;
-    part(call, epoch);
+    if (threadIdx.x < call.size)
+        part(call, threadIdx.x, epoch);
     __syncthreads();
     if (threadIdx.x == 0) {
         announce(call.control->epoch, epoch);

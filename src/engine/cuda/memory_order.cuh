@@ -17,21 +17,22 @@ template <typename T, typename V> __device__ void announce(T &word, V value)
 
 __device__ inline void store_line(line *to, uint64_t payload, uint32_t flag)
 {
-    asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %2};" ::"l"(to),
-                 "r"(uint32_t(payload)), "r"(flag), "r"(uint32_t(payload >> 32))
+    const uint64_t mark = uint64_t(flag) << 32;
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(to),
+                 "l"(mark | uint32_t(payload)), "l"(mark | payload >> 32)
                  : "memory");
 }
 
 /* Whether the line has arrived. */
 __device__ inline bool load_line(const line *from, uint32_t flag, uint64_t &payload)
 {
-    line seen;
-    asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(seen.low), "=r"(seen.low_flag), "=r"(seen.high), "=r"(seen.high_flag)
+    uint64_t low, high;
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(low), "=l"(high)
                  : "l"(from)
                  : "memory");
-    payload = seen.low | uint64_t(seen.high) << 32;
-    return seen.low_flag == flag && seen.high_flag == flag;
+    payload = uint32_t(low) | high << 32;
+    return low >> 32 == flag && high >> 32 == flag;
 }
 
 __device__ inline uint64_t nanoseconds()

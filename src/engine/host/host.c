@@ -15,6 +15,7 @@
 
 #define SHARED_MEMORY_SLICE (256 * KIB)
 #define WIDE_SLICE (4 * MIB)
+#define STALL_SECONDS 0.01
 
 struct host_engine {
     alignas(2 * CACHE_LINE) struct host_engine *next; /* fixed once it is in the list */
@@ -106,13 +107,18 @@ static bool advance(struct host_engine *engine)
     return engine->run.moved;
 }
 
-static bool try_advance(struct host_engine *engine)
+enum outcome { NOTHING, OTHERS_MOVED, MOVED };
+
+static enum outcome try_advance(struct host_engine *engine)
 {
     if (!try_lock(engine))
-        return false;
-    bool moved = advance(engine);
+        return NOTHING;
+    engine->run.network_busy = false;
+    enum outcome outcome = advance(engine)            ? MOVED
+                           : engine->run.network_busy ? OTHERS_MOVED
+                                                      : NOTHING;
     unlock(engine);
-    return moved;
+    return outcome;
 }
 
 static void report_stall(const struct host_engine *engine, double seconds, bool blocked)
@@ -130,7 +136,7 @@ bool host_progress(void)
     for (struct host_engine *engine = engines; engine; engine = engine->next)
         if (atomic_load_explicit(&engine->pending, memory_order_relaxed) &&
             !atomic_load_explicit(&engine->waiters, memory_order_relaxed))
-            moved |= try_advance(engine);
+            moved |= try_advance(engine) != NOTHING;
     return moved;
 }
 
@@ -158,19 +164,20 @@ static void attend(struct host_engine *engine, const struct rondo_request *reque
     double stuck_since = 0;
     atomic_fetch_add_explicit(&engine->waiters, 1, memory_order_relaxed);
     while (request ? !request_done(request) : engine->pending) {
-        if (try_advance(engine)) {
+        enum outcome outcome = try_advance(engine);
+        if (outcome == MOVED) {
             backoff_reset(&backoff);
             stuck_since = 0;
             continue;
         }
-        if (host_progress())
+        if (host_progress() || outcome == OTHERS_MOVED)
             backoff_reset(&backoff);
         else if (backoff_pause(&backoff) == 0)
             continue;
         double now = clock_now();
         if (stuck_since == 0)
             stuck_since = now;
-        if (try_lock(engine)) {
+        if (now - stuck_since > STALL_SECONDS && try_lock(engine)) {
             report_stall(engine, now - stuck_since, true);
             unlock(engine);
         }
@@ -182,6 +189,7 @@ void host_wait(struct rondo_request *request)
 {
     if (request->engine && !request_done(request))
         attend(request->engine, request);
+    atomic_store_explicit(&request->awaited, true, memory_order_relaxed);
     struct backoff backoff = {.crowded = true};
     while (!request_done(request))
         if (!host_progress())

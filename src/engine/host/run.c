@@ -215,6 +215,19 @@ static void pull(struct run *run, const struct step *step)
     note_move(run, step, cursor);
 }
 
+static void prefetch_arrivals(const struct run *run, int first)
+{
+    const struct plan *plan = run->call->plan;
+    for (const struct step *step = plan->steps + first; step < plan->steps + run->end; step++) {
+        if (run->cursors[step->first_place].done)
+            continue;
+        struct place source = *step_sources(plan, step);
+        struct link *link = link_to(run->routes, source);
+        if (link->operations->prefetch)
+            link->operations->prefetch(link, edge_of(source));
+    }
+}
+
 /* In the first slice even a step with no bytes sends a message, which carries the signature. */
 static void begin_step(struct run *run, const struct step *step)
 {
@@ -255,14 +268,15 @@ bool run_advance(struct run *run)
     const struct routes *routes = run->routes;
     const struct step *steps = run->call->plan->steps;
     if (routes->far)
-        run->moved |= routes->far->operations->progress(routes->far);
+        run->network_busy = routes->far->operations->progress(routes->far);
     while (run->unfinished || begin_round(run)) {
-        for (int i = run->first; i < run->end; i++) {
-            if (steps[i].receives)
-                pull(run, &steps[i]);
-            else
-                push(run, &steps[i]);
-        }
+        int i = run->first;
+        while (i < run->end && !steps[i].receives)
+            push(run, &steps[i++]);
+        if (run->end - i > 1)
+            prefetch_arrivals(run, i);
+        while (i < run->end)
+            pull(run, &steps[i++]);
         if (run->unfinished || fault_status(routes->fault))
             return false;
     }

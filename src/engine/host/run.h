@@ -29,7 +29,9 @@ struct run {
     size_t slice_start, slice_bytes;
     int first, end; /* the steps of the current round */
     int unfinished; /* its cursors that are not done */
-    bool moved, past_cache;
+    bool moved;
+    bool network_busy; /* with any communicator's messages, so it says nothing of this call */
+    bool past_cache;
     struct cursor *cursors; /* by place */
     int cursor_capacity;
     char *scratch;

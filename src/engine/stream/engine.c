@@ -218,12 +218,19 @@ static void drain_relay(struct stream_engine *engine)
 
 void stream_engine_finish(struct stream_engine *engine)
 {
-    if (!stream_engine_sync(engine) && engine->relay)
+    rondo_status status = stream_engine_sync(engine);
+    /* A replay may be in any stream, and writes no ticket. */
+    if (engine->last_capture && !engine->table->enter(engine->device)) {
+        engine->table->drain();
+        engine->table->leave();
+    }
+    if (!status && engine->relay)
         drain_relay(engine);
 }
 
 void stream_engine_destroy(struct stream_engine *engine)
 {
+    bool entered = !engine->table->enter(engine->device);
     if (engine->relay)
         relay_destroy(engine->relay);
     if (engine->meeting)
@@ -234,6 +241,8 @@ void stream_engine_destroy(struct stream_engine *engine)
         engine->table->event_destroy(engine->event);
     pinned_unmap(engine->table, &engine->watch);
     island_free(engine->island);
+    if (entered)
+        engine->table->leave();
     planner_close(&engine->planner);
     pthread_mutex_destroy(&engine->event_lock);
     free(engine->turns);

@@ -95,7 +95,4 @@ struct fusions;
 void launch_calls(struct stream_call *const *calls, int count, struct fusions **fusions);
 void fusions_free(struct fusions *fusions);
 
-/* Moves a call whose stream will not do to the engine's own, behind what that stream holds. */
-rondo_status launch_from_own_stream(struct stream_call *call);
-
 #endif

@@ -135,12 +135,20 @@ static rondo_status launch_spinning(struct stream_call *call, const struct fusio
                                     struct stream_call *const *calls)
 {
     struct stream_engine *engine = call->engine;
-    rondo_status status = follow_last_call(call);
+    rondo_status status = engine->table->stream_state(call->queue, &call->state);
+    if (!status)
+        status = follow_last_call(call);
     if (status)
         return status;
     size_t blocks = fusion ? direct_draft(engine, fusion, calls) : call->lanes;
     return note_queued(call, engine_launch(engine, fusion ? PROTOCOL_DIRECT : PROTOCOL_SPIN, call,
                                            blocks, ticket_for(call)));
+}
+
+static rondo_status connect_with_doorbells(struct stream_call *call)
+{
+    rondo_status status = call->engine->table->stream_state(call->queue, &call->state);
+    return status ? status : doorbell_connect(call, ticket_for(call));
 }
 
 static rondo_status begin_with_doorbells(struct stream_call *call)
@@ -170,7 +178,7 @@ static void launch_with_doorbells(struct stream_call *const *calls, int count)
 {
     /* Pinning memory may wait for the streams, so it comes before any of them waits. */
     for (int i = 0; i < count; i++)
-        STAGE(calls[i], doorbell_connect(calls[i], ticket_for(calls[i])));
+        STAGE(calls[i], connect_with_doorbells(calls[i]));
     for (int i = 0; i < count; i++)
         STAGE(calls[i], begin_with_doorbells(calls[i]));
     for (bool more = true; more;) {
@@ -185,20 +193,22 @@ static void launch_with_doorbells(struct stream_call *const *calls, int count)
         end_with_doorbells(calls[i]);
 }
 
-rondo_status launch_from_own_stream(struct stream_call *call)
+/* Moves a call to the engine's stream, behind what its own holds. */
+static rondo_status launch_from_own_stream(struct stream_call *call)
 {
-    struct stream_engine *engine = call->engine;
-    call->queue = engine->stream;
-    rondo_status status = engine_order(engine, call->stream, engine->stream);
-    return status ? status : engine->table->stream_state(call->queue, &call->state);
+    call->queue = call->engine->stream;
+    return engine_order(call->engine, call->stream, call->queue);
 }
 
-/* Two ranks' kernels in one stream would wait for each other. */
-static bool shares_stream(struct stream_call *const *calls, int index)
+/* Two ranks' kernels would wait for each other in one stream, and the default stream takes turns
+ * with others. */
+static bool needs_own_stream(struct stream_call *const *calls, int count, int index)
 {
-    for (int i = 0; i < index; i++)
-        if (calls[i]->queue == calls[index]->queue &&
-            calls[i]->engine->device == calls[index]->engine->device)
+    const struct stream_call *call = calls[index];
+    for (int i = 0; i < count && call->queue == call->stream; i++)
+        if (i != index && calls[i]->engine->device == call->engine->device &&
+            (calls[i]->stream == call->stream ||
+             call->engine->table->stream_kind(call->stream) == STREAM_DEFAULT))
             return true;
     return false;
 }
@@ -207,8 +217,8 @@ void launch_calls(struct stream_call *const *calls, int count, struct fusions **
 {
     if (!signatures_agree(calls, count))
         return;
-    for (int i = 1; i < count; i++)
-        if (shares_stream(calls, i))
+    for (int i = 0; i < count; i++)
+        if (needs_own_stream(calls, count, i))
             STAGE(calls[i], launch_from_own_stream(calls[i]));
     if (!calls[0]->engine->shape.spins) {
         launch_with_doorbells(calls, count);

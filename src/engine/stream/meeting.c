@@ -1,9 +1,9 @@
-/* The ranks of one process meet before a call is queued, and the last to come queues it for all.
+/* The ranks of one process meet before a call is queued, and the first of them queues it for all.
  *
  * While a kernel waits, cudaFree or another kernel's first launch blocks every other thread's CUDA
  * calls. Had one rank queued its kernel and gone on, the kernel that it waits for might never be
- * launched. One thread also gets through the driver's lock faster than several, and it sees every
- * rank's buffers, which is all that a direct copy needs.
+ * launched. One thread, always the same, also gets through the driver faster than several, and it
+ * sees every rank's buffers, which is all that a direct copy needs.
  */
 #include "engine/stream/internal.h"
 
@@ -19,7 +19,7 @@ struct meeting {
     struct fusions *fusions;
 
     /* The round in the high half, and in the low half the ranks that have come. Coming releases a
-     * rank's seat to the last one, whose start of the next round releases them all. */
+     * rank's seat to the first rank, whose start of the next round releases them all. */
     _Atomic uint64_t state;
     struct stream_call *seats[];
 };
@@ -63,21 +63,16 @@ void meeting_leave(struct meeting *meeting)
     pthread_mutex_unlock(&lock);
 }
 
-/* What each rank can do for itself, side by side with the others. */
+/* What each rank can do for itself, side by side with the others. It calls the driver only for a
+ * stream that no other thread can name. */
 static rondo_status prepare(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
-    rondo_status status = engine->table->enter(engine->device);
-    if (status)
-        return status;
-    call->queue = call->stream;
-    status = engine->table->stream_is_per_thread(call->stream)
-                 ? launch_from_own_stream(call)
-                 : engine->table->stream_state(call->queue, &call->state);
-    engine->table->leave();
+    bool per_thread = engine->table->stream_kind(call->stream) == STREAM_PER_THREAD;
+    call->queue = per_thread ? engine->stream : call->stream;
     if (engine->shape.spins)
         call->lanes = spin_draft(engine, &call->collective);
-    return status;
+    return per_thread ? stream_engine_follow(engine, call->stream) : RONDO_OK;
 }
 
 static void take_seat(struct stream_call *call)
@@ -93,23 +88,32 @@ static void take_seat(struct stream_call *call)
     }
     meeting->seats[engine->seat] = call;
     call->stage = CALL_SEATED;
-    uint64_t before = atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel);
-    call->round = (uint32_t)(before >> 32);
-    if ((uint32_t)before + 1 < (uint32_t)meeting->count)
-        return;
-    launch_calls(meeting->seats, meeting->count, &meeting->fusions);
-    atomic_store_explicit(&meeting->state, (uint64_t)(call->round + 1) << 32, memory_order_release);
+    call->round =
+        (uint32_t)(atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel) >> 32);
 }
 
-/* A rank that has failed gets up again, unless all have come and its call is being read. */
+static bool all_have_come(const struct meeting *meeting, uint64_t state)
+{
+    return (uint32_t)state == (uint32_t)meeting->count;
+}
+
+/* True once the call is queued. A rank that has failed gets up before that, unless all have come
+ * and its call may be being read. */
 static bool leave_seat(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
     struct meeting *meeting = engine->meeting;
     uint64_t state = atomic_load_explicit(&meeting->state, memory_order_acquire);
-    if (state >> 32 == call->round)
-        return fault_status(engine->fault) && (uint32_t)state < (uint32_t)meeting->count &&
-               atomic_compare_exchange_strong(&meeting->state, &state, state - 1);
+    if (state >> 32 == call->round) {
+        if (!all_have_come(meeting, state))
+            return fault_status(engine->fault) &&
+                   atomic_compare_exchange_strong(&meeting->state, &state, state - 1);
+        if (engine->seat != 0)
+            return false;
+        launch_calls(meeting->seats, meeting->count, &meeting->fusions);
+        atomic_store_explicit(&meeting->state, (uint64_t)(call->round + 1) << 32,
+                              memory_order_release);
+    }
     rondo_status status =
         call->queue == call->stream ? RONDO_OK : stream_engine_lead(engine, call->stream);
     if (status)
@@ -148,8 +152,8 @@ static bool advance(struct stream_call *calls, int count, double waited)
         if (leave_seat(call)) {
             call->stage = CALL_QUEUED;
             moved = true;
-        } else if (waited > 0 && (uint32_t)call->engine->meeting->state <
-                                     (uint32_t)call->engine->meeting->count) {
+        } else if (waited > 0 &&
+                   !all_have_come(call->engine->meeting, call->engine->meeting->state)) {
             struct fault *fault = call->engine->fault;
             fault->stalled(fault, &call->collective.signature, waited, true);
         }

@@ -231,11 +231,8 @@ rondo_status relay_connect(struct relay *relay, int peer, bool receives)
     if (!edge)
         return FAIL_NO_MEMORY("an edge through the proxy");
     *edge = (struct relay_edge){.next = relay->edges, .peer = peer, .receives = receives};
-    int mode = 0;
-    relay->table->swap_capture_mode(&mode);
     rondo_status status =
         pinned_map(relay->table, -1, BELL_PAGE + SLOTS * SLOT_STRIDE, &edge->memory);
-    relay->table->swap_capture_mode(&mode);
     if (status) {
         free(edge);
         return status;

@@ -43,7 +43,7 @@ struct stream_call {
 
 bool stream_can_spin(int ranks);
 
-/* An engine is made in these steps. The device must be entered for them, and for `destroy`. */
+/* An engine is made in these steps. The device must be entered for them. */
 rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
                                   struct fault *fault, bool crowded, struct stream_engine **engine);
 
