@@ -29,9 +29,24 @@ struct type_info {
     const char *name;
     size_t bytes;
     size_t alignment;
+    bool opaque;
 };
 
-/* NULL if there is no such type. */
+/* NULL if there is no such type. It takes no lock for Rondo's own. What it gives for an opaque type
+ * stays readable for ever, but may describe another once that is freed, so copy what you need. */
 const struct type_info *type_find(rondo_type type);
+
+rondo_status type_add_opaque(size_t bytes, rondo_type *type);
+rondo_status type_remove(rondo_type type);
+
+static inline bool type_is_integer(rondo_type type)
+{
+    return type >= RONDO_INT8 && type <= RONDO_UINT64;
+}
+
+static inline bool type_is_real_float(rondo_type type)
+{
+    return type >= RONDO_FLOAT8_E4M3 && type <= RONDO_FLOAT64;
+}
 
 #endif

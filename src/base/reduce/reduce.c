@@ -1,0 +1,157 @@
+/* Cuts a reduction into pieces that the kernels take: whole vectors, from a few sources at a time.
+ * Partial results stay in tiles in the first-level cache, so memory is passed over once. */
+#include "base/reduce/reduce.h"
+
+#include "base/reduce/float_mode.h"
+#include "base/reduce/kernels.h"
+#include "base/reduce/user.h"
+#include "base/types.h"
+#include "base/util.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+enum { TILE_BYTES = 2048 };
+
+struct job {
+    rondo_type type;
+    int divisor;
+    fold_function *fold_sources, *fold_partials;
+    finish_function *finish;
+    int growth_shift; /* from an element's size to its size in a partial result */
+    size_t step;      /* the bytes of a source that fill a vector */
+};
+
+static struct job job_for(rondo_op op, rondo_type type, size_t element_bytes, int divisor)
+{
+    const struct kernels *kernels = kernels_current();
+    bool narrow = type_is_real_float(type) && element_bytes < sizeof(float);
+    int growth_shift = !narrow ? 0 : element_bytes == 1 ? 2 : 1;
+    rondo_op fold = op == RONDO_AVERAGE ? RONDO_SUM : op;
+    return (struct job){.type = type,
+                        .divisor = op == RONDO_AVERAGE ? divisor : 0,
+                        .fold_sources = kernels->of[type].fold[fold],
+                        .fold_partials = kernels->of[narrow ? RONDO_FLOAT32 : type].fold[fold],
+                        .finish = kernels->of[type].finish,
+                        .growth_shift = growth_shift,
+                        .step = kernels->vector_bytes >> growth_shift};
+}
+
+/* Less than a vector. It is padded, so that nothing past a source is read. */
+static void fold_tail(const struct job *job, void *partial, const void *const *sources, int count,
+                      size_t offset, size_t bytes)
+{
+    alignas(MOST_VECTOR_BYTES) char padded[FOLD_SOURCES][MOST_VECTOR_BYTES];
+    const void *copies[FOLD_SOURCES] = {0};
+    for (int i = 0; i < count; i++) {
+        memset(padded[i], 0, sizeof padded[i]);
+        copies[i] = memcpy(padded[i], (const char *)sources[i] + offset, bytes);
+    }
+    job->fold_sources(partial, copies, count, 0, job->step, true);
+}
+
+static size_t partial_bytes(const struct job *job, size_t bytes)
+{
+    return max_size(bytes, job->step) << job->growth_shift;
+}
+
+/* `bytes` is whole vectors, or less than one. */
+static void fold_tile(const struct job *job, void *partial, const void *const *sources, int count,
+                      size_t offset, size_t bytes)
+{
+    if (count > FOLD_SOURCES) {
+        alignas(MOST_VECTOR_BYTES) char right[TILE_BYTES];
+        int on_left = sources_on_left(count);
+        fold_tile(job, partial, sources, on_left, offset, bytes);
+        fold_tile(job, right, sources + on_left, count - on_left, offset, bytes);
+        const void *halves[] = {partial, right};
+        job->fold_partials(partial, halves, 2, 0, partial_bytes(job, bytes), true);
+    } else if (bytes < job->step) {
+        fold_tail(job, partial, sources, count, offset, bytes);
+    } else {
+        job->fold_sources(partial, sources, count, offset, bytes, true);
+    }
+}
+
+#define DIVIDE_CASE(TYPE, element, wide)                         \
+    case RONDO_##TYPE:                                           \
+        for (size_t at = 0; at < bytes; at += sizeof(element)) { \
+            element value;                                       \
+            memcpy(&value, tile + at, sizeof value);             \
+            value = (element)((wide)value / (wide)divisor);      \
+            memcpy(tile + at, &value, sizeof value);             \
+        }                                                        \
+        break;
+
+/* No vector unit divides integers. */
+static void divide_integers(rondo_type type, char *tile, size_t bytes, int divisor)
+{
+    switch (type) {
+        DIVIDE_CASE(INT8, int8_t, int64_t)
+        DIVIDE_CASE(INT16, int16_t, int64_t)
+        DIVIDE_CASE(INT32, int32_t, int64_t)
+        DIVIDE_CASE(INT64, int64_t, int64_t)
+        DIVIDE_CASE(UINT8, uint8_t, uint64_t)
+        DIVIDE_CASE(UINT16, uint16_t, uint64_t)
+        DIVIDE_CASE(UINT32, uint32_t, uint64_t)
+        DIVIDE_CASE(UINT64, uint64_t, uint64_t)
+    default:
+        break;
+    }
+}
+
+static void reduce_tile(const struct job *job, char *out, const void *const *sources, int count,
+                        size_t offset, size_t bytes)
+{
+    alignas(MOST_VECTOR_BYTES) char tile[TILE_BYTES];
+    fold_tile(job, tile, sources, count, offset, bytes);
+    if (job->divisor && type_is_integer(job->type))
+        divide_integers(job->type, tile, bytes, job->divisor);
+    else if (job->divisor || job->growth_shift)
+        job->finish(tile, partial_bytes(job, bytes), job->divisor);
+    memcpy(out + offset, tile, bytes);
+}
+
+static void run(const struct job *job, void *out, const void *const *sources, int count,
+                size_t bytes)
+{
+    size_t whole = bytes & ~(job->step - 1);
+    size_t tile_bytes = (size_t)TILE_BYTES >> job->growth_shift;
+    if (count <= FOLD_SOURCES && !job->divisor)
+        job->fold_sources(out, sources, count, 0, whole, false);
+    else
+        for (size_t offset = 0; offset < whole; offset += tile_bytes)
+            reduce_tile(job, out, sources, count, offset, min_size(tile_bytes, whole - offset));
+    if (whole < bytes)
+        reduce_tile(job, out, sources, count, whole, bytes - whole);
+}
+
+rondo_status reduce(const struct op_info *op, rondo_type type, size_t element_bytes, void *out,
+                    const void *const *sources, int count, size_t bytes, int divisor)
+{
+    if (op->function)
+        return reduce_with_function(op, type, element_bytes, out, sources, count, bytes);
+    struct job job = job_for(op->built_in, type, element_bytes, divisor);
+    float_mode saved = enter_standard_floats();
+    run(&job, out, sources, count, bytes);
+    leave_standard_floats(saved);
+    return RONDO_OK;
+}
+
+/* It is a product whose second source repeats the scalar. */
+void reduce_scale(rondo_type type, void *out, const void *in, const void *scalar, size_t bytes)
+{
+    size_t element_bytes = rondo_type_size(type);
+    alignas(MOST_VECTOR_BYTES) char scalars[TILE_BYTES];
+    memcpy(scalars, scalar, element_bytes);
+    for (size_t filled = element_bytes; filled < min_size(bytes, TILE_BYTES); filled *= 2)
+        memcpy(scalars + filled, scalars, filled);
+
+    struct job job = job_for(RONDO_PRODUCT, type, element_bytes, 0);
+    float_mode saved = enter_standard_floats();
+    for (size_t offset = 0; offset < bytes; offset += TILE_BYTES) {
+        const void *factors[] = {(const char *)in + offset, scalars};
+        run(&job, (char *)out + offset, factors, 2, min_size(TILE_BYTES, bytes - offset));
+    }
+    leave_standard_floats(saved);
+}
