@@ -69,7 +69,7 @@ static double time_grid(std::deque<GpuBuffers> &buffers, const Copies &copies, G
         each.fill(copies.count);
     double microseconds = median_time(run_batch, &launch, MAX_STREAM_CALLS);
     for (GpuBuffers &each : buffers)
-        each.check_output(copies.count);
+        each.check_output();
     return microseconds;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RONDO_BENCH_GPU_BUFFERS_CUH
 #define RONDO_BENCH_GPU_BUFFERS_CUH
 
-#include "bench/method.h"
+#include "bench/data.h"
 
 constexpr int MAX_RANKS = 64;
 
@@ -32,18 +32,18 @@ inline int parse_arguments(work *work, int argc, char **argv)
     return (int)ranks;
 }
 
-static __global__ void write_input(float *in, int rank, size_t count)
+static __global__ void write_input(float *in, size_t in_count, call call)
 {
-    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
-        in[i] = input_value(rank, count, i);
+    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < in_count;
+         i += gridDim.x * blockDim.x)
+        in[i] = input_value(call.rank, call.count, i);
 }
 
-static __global__ void find_wrong(const float *out, size_t out_count, operation operation,
-                                  int ranks, size_t count, bool *wrong)
+static __global__ void find_wrong(const float *out, size_t out_count, call call, bool *wrong)
 {
     for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < out_count;
          i += gridDim.x * blockDim.x)
-        if (out[i] != expected_value(operation, ranks, count, i))
+        if (out[i] != expected_value(call, i))
             *wrong = true;
 }
 
@@ -54,12 +54,10 @@ class GpuBuffers
     float *in, *out;
     cudaStream_t stream;
 
-    GpuBuffers(const work &work, int rank, int ranks)
-        : operation_(work.operation), rank_(rank), ranks_(ranks)
+    GpuBuffers(const work &work, int rank, int ranks) : call_{work.operation, rank, ranks, 0}
     {
-        check(cudaMalloc(&in, work.largest_count * sizeof(float)));
-        check(
-            cudaMalloc(&out, output_count(operation_, ranks, work.largest_count) * sizeof(float)));
+        check(cudaMalloc(&in, buffer_bytes(&work, call_, input_count)));
+        check(cudaMalloc(&out, buffer_bytes(&work, call_, output_count)));
         check(cudaMallocHost(&wrong_, sizeof *wrong_));
         check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     }
@@ -84,18 +82,17 @@ class GpuBuffers
     void fill(size_t count)
     {
         forget_old_error();
-        size_t out_bytes = output_count(operation_, ranks_, count) * sizeof(float);
-        check(cudaMemsetAsync(out, POISON, out_bytes, stream));
-        write_input<<<BLOCKS, THREADS, 0, stream>>>(in, rank_, count);
+        call_.count = count;
+        check(cudaMemsetAsync(out, POISON, output_count(call_) * sizeof(float), stream));
+        write_input<<<BLOCKS, THREADS, 0, stream>>>(in, input_count(call_), call_);
         drain();
     }
 
-    void check_output(size_t count)
+    void check_output()
     {
         forget_old_error();
         *wrong_ = false;
-        find_wrong<<<BLOCKS, THREADS, 0, stream>>>(out, output_count(operation_, ranks_, count),
-                                                   operation_, ranks_, count, wrong_);
+        find_wrong<<<BLOCKS, THREADS, 0, stream>>>(out, output_count(call_), call_, wrong_);
         drain();
         if (*wrong_)
             fail("the check failed", "the result is wrong");
@@ -103,8 +100,7 @@ class GpuBuffers
 
   private:
     static constexpr int BLOCKS = 512, THREADS = 256;
-    operation operation_;
-    int rank_, ranks_;
+    call call_;
     bool *wrong_; /* pinned, so that a kernel can write it */
 
     /* A library may leave behind an error that it has dealt with, which drain would take for ours.

@@ -1,5 +1,5 @@
-/* What the peers' programs share, in C and in CUDA: their arguments, their data, and the way that
- * they time a call, which is that of src/tools/bench/rank.c. */
+/* What the peers' programs share, in C and in CUDA: their arguments, and the way that
+ * they time a call, which is that of src/tools/bench/timing.c. */
 #ifndef RONDO_BENCH_METHOD_H
 #define RONDO_BENCH_METHOD_H
 
@@ -9,12 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-#ifdef __CUDACC__
-#define HOST_AND_DEVICE __host__ __device__
-#else
-#define HOST_AND_DEVICE
-#endif
 
 enum {
     WARM_UP_CALLS = 2,
@@ -28,15 +22,28 @@ enum {
 
 enum { MAX_SIZES = 256, MAX_BYTES = 1 << 30, EXIT_USAGE = 2 };
 
-/* A float made of this byte is a NaN, which equals no expected value. */
-enum { POISON = 0xff };
+/* Each is what rondo-bench means by that name. */
+enum operation {
+    ALL_GATHER,
+    ALL_REDUCE,
+    BROADCAST,
+    REDUCE,
+    REDUCE_SCATTER,
+    ALL_TO_ALL,
+    BARRIER,
+    SEND_RECV,
+    PING_PONG,
+    BANDWIDTH,
+    OPERATIONS
+};
 
-enum operation { ALL_GATHER, ALL_REDUCE };
+static const char *const operation_names[OPERATIONS] = {
+    "all_gather", "all_reduce", "broadcast", "reduce",    "reduce_scatter",
+    "all_to_all", "barrier",    "send_recv", "ping_pong", "bandwidth"};
 
 struct work {
     enum operation operation;
-    size_t counts[MAX_SIZES]; /* floats in one rank's contribution */
-    size_t largest_count;
+    size_t counts[MAX_SIZES]; /* floats in one block or message */
     int size_count;
 };
 
@@ -51,14 +58,29 @@ static inline size_t read_size(char **text)
     return number > (size_t)MAX_BYTES >> shift ? 0 : number << shift;
 }
 
-/* Gives false once it has printed what is wrong. */
+static inline bool parse_operation(struct work *work, const char *name)
+{
+    for (int i = 0; i < OPERATIONS; i++)
+        if (strcmp(name, operation_names[i]) == 0) {
+            work->operation = (enum operation)i;
+            return true;
+        }
+    fprintf(stderr, "there is no operation '%s'; choose from", name);
+    for (int i = 0; i < OPERATIONS; i++)
+        fprintf(stderr, " %s", operation_names[i]);
+    fputc('\n', stderr);
+    return false;
+}
+
+/* Gives false once it has printed what is wrong. A barrier ignores the sizes, and has one of 0. */
 static inline bool parse_work(struct work *work, const char *operation, char *sizes)
 {
     memset(work, 0, sizeof *work);
-    work->operation = strcmp(operation, "all_reduce") == 0 ? ALL_REDUCE : ALL_GATHER;
-    if (work->operation == ALL_GATHER && strcmp(operation, "all_gather") != 0) {
-        fprintf(stderr, "the operation is all_gather or all_reduce, not '%s'\n", operation);
+    if (!parse_operation(work, operation))
         return false;
+    if (work->operation == BARRIER) {
+        work->size_count = 1;
+        return true;
     }
     char *next = sizes;
     do {
@@ -69,34 +91,9 @@ static inline bool parse_work(struct work *work, const char *operation, char *si
                     sizes);
             return false;
         }
-        size_t count = bytes / sizeof(float);
-        work->counts[work->size_count++] = count;
-        if (count > work->largest_count)
-            work->largest_count = count;
+        work->counts[work->size_count++] = bytes / sizeof(float);
     } while (*next++);
     return true;
-}
-
-static inline size_t output_count(enum operation operation, int ranks, size_t count)
-{
-    return operation == ALL_GATHER ? count * ranks : count;
-}
-
-/* Small whole numbers, so that a sum is exact in any order. */
-static inline HOST_AND_DEVICE float input_value(int rank, size_t count, size_t index)
-{
-    return (float)(rank + 1 + (count + index) % 251);
-}
-
-static inline HOST_AND_DEVICE float expected_value(enum operation operation, int ranks,
-                                                   size_t count, size_t index)
-{
-    if (operation == ALL_GATHER)
-        return input_value((int)(index / count), count, index % count);
-    float sum = 0;
-    for (int rank = 0; rank < ranks; rank++)
-        sum += input_value(rank, count, index);
-    return sum;
 }
 
 static inline double clock_microseconds(void)

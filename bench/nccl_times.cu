@@ -1,4 +1,4 @@
-/* nccl_times OPERATION RANKS SIZES: times and checks a collective of NCCL. The ranks are threads,
+/* nccl_times OPERATION RANKS SIZES: times and checks an operation of NCCL. The ranks are threads,
  * and take the GPUs in turn. To share a GPU they need the settings that bench/compare gives. */
 #include "bench/gpu_buffers.cuh"
 
@@ -39,14 +39,40 @@ static void barrier(Job &job)
         std::this_thread::yield();
 }
 
-static ncclResult_t call_once(const Rank &self)
+static ncclResult_t shift(const Rank &self)
 {
     const GpuBuffers &buffers = self.buffers;
-    if (self.job.wanted.operation == ALL_GATHER)
-        return ncclAllGather(buffers.in, buffers.out, self.count, ncclFloat, self.comm,
-                             buffers.stream);
-    return ncclAllReduce(buffers.in, buffers.out, self.count, ncclFloat, ncclSum, self.comm,
-                         buffers.stream);
+    int ranks = self.job.ranks;
+    check(ncclGroupStart());
+    check(ncclRecv(buffers.out, self.count, ncclFloat, (self.rank + ranks - 1) % ranks, self.comm,
+                   buffers.stream));
+    check(ncclSend(buffers.in, self.count, ncclFloat, (self.rank + 1) % ranks, self.comm,
+                   buffers.stream));
+    return ncclGroupEnd();
+}
+
+static ncclResult_t call_once(const Rank &self)
+{
+    float *in = self.buffers.in, *out = self.buffers.out;
+    cudaStream_t stream = self.buffers.stream;
+    switch (self.job.wanted.operation) {
+    case ALL_GATHER:
+        return ncclAllGather(in, out, self.count, ncclFloat, self.comm, stream);
+    case ALL_REDUCE:
+        return ncclAllReduce(in, out, self.count, ncclFloat, ncclSum, self.comm, stream);
+    case BROADCAST:
+        return ncclBroadcast(in, out, self.count, ncclFloat, ROOT, self.comm, stream);
+    case REDUCE:
+        return ncclReduce(in, out, self.count, ncclFloat, ncclSum, ROOT, self.comm, stream);
+    case REDUCE_SCATTER:
+        return ncclReduceScatter(in, out, self.count, ncclFloat, ncclSum, self.comm, stream);
+    case ALL_TO_ALL:
+        return ncclAlltoAll(in, out, self.count, ncclFloat, self.comm, stream);
+    case SEND_RECV:
+        return shift(self);
+    default:
+        fail(operation_names[self.job.wanted.operation], "nccl_times does not time it");
+    }
 }
 
 static double run_batch(void *context, int calls)
@@ -74,7 +100,7 @@ static void run_rank(Job &job, int rank)
         self.count = job.wanted.counts[i];
         buffers.fill(self.count);
         double microseconds = median_time(run_batch, &self, MAX_STREAM_CALLS);
-        buffers.check_output(self.count);
+        buffers.check_output();
         barrier(job);
         if (rank == 0)
             print_time(self.count, microseconds);

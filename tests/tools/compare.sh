@@ -41,7 +41,30 @@ drops_a_failed_run() {
     ! compare --rounds 1 && has_line '2 8 - 40.00 40.00 40.00 - 10.00 -'
 }
 
+# with_a_peer_that_hangs SIZES [OPTION]...: it prints a result for 8 bytes alone.
+with_a_peer_that_hangs() {
+    stand_in rondo-bench 'echo 8 2'
+    stand_in nccl_times 'echo 8 40'
+    stand_in copy_floor 'echo 8 10; exec sleep 600'
+    compare --rounds 1 --grace 1 --sizes "$@"
+}
+
+ends_a_finished_peer() {
+    with_a_peer_that_hangs 8 && has_line '2 8 2.00 40.00 40.00 40.00 20.00 10.00 5.00'
+}
+
+drops_an_unfinished_peer() {
+    ! with_a_peer_that_hangs 8,1K --timeout 2 && ! grep floor "$scratch/table"
+}
+
+refuses_what_no_peer_has() {
+    ! compare --operation barrier 2>"$scratch/err" && grep "do not time 'barrier'" "$scratch/err"
+}
+
 check "each cell is compared with its own best peer" takes_the_best_peer
 check "a cell is the median of the rounds" takes_the_median
 check "a run that fails gives no times, and fails the comparison" drops_a_failed_run
+check "a peer that hangs after its last result is ended, and its times count" ends_a_finished_peer
+check "a peer that hangs before its last result gives no times" drops_an_unfinished_peer
+check "it refuses an operation that the peers lack" refuses_what_no_peer_has
 tap_done
