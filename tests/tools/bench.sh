@@ -18,7 +18,7 @@ exits() {
 
 # rows_are "SIZE:RESULT ..."
 rows_are() {
-    [ "$(awk '$1 ~ /^[0-9]+$/ { print $1 ":" $5 }' "$scratch/out" | xargs)" = "$1" ]
+    [ "$(awk '$1 ~ /^[0-9]+$/ { print $1 ":" $NF }' "$scratch/out" | xargs)" = "$1" ]
 }
 
 ring_holds() {
@@ -70,6 +70,31 @@ prints_json() {
             abs($_->{busbw_gb_s} / $_->{algbw_gb_s} - 2 / 3) < 1e-4 } @{$_->{results}}'
 }
 
+# is_right OPERATION [OPTION]...: on 3 ranks.
+is_right() {
+    exits 0 "$TEST_BENCH" "$@" --threads 3 --json && json_holds "\$_->{results}[0]{right}"
+}
+
+# has_bandwidths OPERATION BLOCKS FACTOR [OPTION]...: it is right, algorithm bandwidth counts that
+# many blocks, and bus bandwidth is that times the factor.
+has_bandwidths() {
+    is_right "$1" --sizes 1000 "${@:4}" && json_holds "grep {
+        abs(\$_->{algbw_gb_s} * \$_->{time_us} / $2 - 1) < 1e-4 &&
+        abs(\$_->{busbw_gb_s} / \$_->{algbw_gb_s} - $3) < 1e-4 } @{\$_->{results}}"
+}
+
+# shellcheck disable=SC2016
+measures_overlap() {
+    is_right all_reduce --sizes 64K --overlap && json_holds '$_->{mode} eq "async" && grep {
+        my ($call, $compute) = @$_{"time_us", "compute_us"};
+        my $share = ($call + $compute - $_->{both_us}) / ($call < $compute ? $call : $compute);
+        abs($_->{hidden} - ($share < 0 ? 0 : $share > 1 ? 1 : $share)) < 0.01 } @{$_->{results}}'
+}
+
+notices_a_wrong_operator() {
+    SPOIL=maximum exits 1 "$spoiled_bench" all_reduce --threads 2 --sizes 4 && rows_are 4:WRONG
+}
+
 # notices HOW PATTERN
 notices() {
     SPOIL=$1 exits 1 "$spoiled_bench" all_gather --threads 2 --type byte --sizes 2049K &&
@@ -106,6 +131,31 @@ check "processes are ranks under rondo-run" runs_processes
 check "a sweep multiplies the size until it passes the limit" sweeps
 check "it takes a type, a mode and an algorithm, in place" takes_options
 check "its JSON is valid, with bandwidths as nccl-tests defines them" prints_json
+while read -ra row; do
+    check "${row[0]} is right, and has its bandwidths${row[3]:+, with ${row[*]:3}}" \
+        has_bandwidths "${row[@]}"
+done <<END
+all_to_all 3 2/3
+gather 3 2/3 --root 1
+scatter 3 2/3 --root 2 --in-place
+broadcast 1 1 --root 1 --mode persistent
+reduce 1 1 --root 2 --op product --type complex64
+all_reduce 1 4/3 --op average --type float8_e5m2
+reduce_scatter 3 2/3 --type bfloat16 --in-place
+scan 1 1 --op min --type float16
+exclusive_scan 1 1 --op xor --type uint64
+all_gather_v 3 2/3 --in-place
+gather_v 3 2/3 --root 1
+scatter_v 3 2/3 --root 1 --mode async
+all_to_all_v 3 2/3
+reduce_scatter_v 3 2/3 --op and --type bool
+send_recv 1 1
+ping_pong 1 1 --mode persistent
+bandwidth 1 1
+END
+check "barrier holds the ranks back" is_right barrier
+check "--overlap gives the share of the shorter time that was saved" measures_overlap
+check "a reduction with the wrong operator fails the run" notices_a_wrong_operator
 check "one wrong bit on the last rank fails the run" notices flip 'rank 1.*byte 2098175 of block 1'
 check "a byte that was not written fails the run" notices skip 'byte 0 of block 0.*never written'
 check "a library error is printed, and leaves the JSON valid" reports_an_error
@@ -119,9 +169,17 @@ check "it refuses a second operation" refuses "unexpected argument" all_gather a
 check "it refuses an unknown option" refuses "no option --fast" all_gather --fast
 check "it refuses an option without its value" refuses "--min needs a value" all_gather --min
 check "it lists the types for an unknown one" refuses "bfloat16" all_gather --type real
-check "it lists the modes for an unknown one" refuses "now, async, stream" all_gather --mode soon
+check "it lists the modes for an unknown one" refuses "async, persistent" all_gather --mode soon
 check "it lists the algorithms for an unknown one" refuses "ring" all_gather --algorithm magic
 check "it refuses stream mode on the host" refuses "needs --gpu" all_gather --mode stream
+check "it lists the operators for an unknown one" refuses "sum, product" reduce --op mean
+check "it refuses an operator without a reduction" refuses "takes no --op" gather --op sum
+check "it refuses a root where there is none" refuses "takes no --root" scan --root 0
+check "it refuses a root past the ranks" refuses "last rank is 1" gather --root 2 --threads 2
+check "it refuses a size for a barrier" refuses "takes no size" barrier --sizes 8
+check "it refuses messages in place" refuses "takes no --in-place" send_recv --in-place
+check "it refuses a ping-pong of one rank" refuses "needs 2 ranks" ping_pong
+check "it refuses to overlap a call that blocks" refuses "--overlap needs" scan --overlap --mode now
 check "it refuses 0 threads" refuses "--threads takes" all_gather --threads 0
 check "it refuses a factor of 1" refuses "--factor takes" all_gather --factor 1
 check "it refuses a sweep from 0" refuses "--min must be" all_gather --min 0

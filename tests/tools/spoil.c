@@ -1,12 +1,22 @@
 /* Linked into a copy of rondo-bench, this spoils its calls on the last rank, so that a test can see
  * the check fail. $SPOIL says how: "flip" changes the last bit of the output, "skip" leaves its
- * first byte as it was, and "abort" fails the communicator. */
+ * first byte as it was, and "abort" fails the communicator. "maximum" changes the operator of every
+ * rank's all-reduce. */
 #include <rondo.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 __typeof__(rondo_all_gather) __real_rondo_all_gather, __wrap_rondo_all_gather;
+__typeof__(rondo_all_reduce) __real_rondo_all_reduce, __wrap_rondo_all_reduce;
+
+rondo_status __wrap_rondo_all_reduce(const void *in, void *out, size_t count, rondo_type type,
+                                     rondo_op op, rondo_comm *comm, rondo_when when)
+{
+    const char *spoil = getenv("SPOIL");
+    bool spoiled = spoil && strcmp(spoil, "maximum") == 0;
+    return __real_rondo_all_reduce(in, out, count, type, spoiled ? RONDO_MAX : op, comm, when);
+}
 
 rondo_status __wrap_rondo_all_gather(const void *in, void *out, size_t count, rondo_type type,
                                      rondo_comm *comm, rondo_when when)

@@ -98,7 +98,7 @@ static int run_as_threads(const struct options *options, const struct memory *me
     if (!library_ok(rondo_comm_init_all(devices, options->threads, 0, comms)))
         return EXIT_FAILURE;
 
-    bool accepted = true;
+    bool accepted = options_fit(options, options->threads);
     for (int rank = 0; accepted && rank < options->threads; rank++)
         accepted = set_algorithm(options, comms[rank]);
     int exit_status = accepted ? run_threads(options, memory, comms) : EXIT_USAGE;
@@ -112,7 +112,7 @@ static int run_as_threads(const struct options *options, const struct memory *me
 static int run_in_world(const struct options *options, const struct memory *memory,
                         rondo_comm *world)
 {
-    if (!set_algorithm(options, world))
+    if (!options_fit(options, rondo_size(world)) || !set_algorithm(options, world))
         return EXIT_USAGE;
     if (options->gpu && !library_ok(rondo_comm_attach(world, RONDO_NEAREST_DEVICE)))
         return EXIT_FAILURE;

@@ -2,39 +2,39 @@
 #ifndef RONDO_BENCH_OPERATIONS_H
 #define RONDO_BENCH_OPERATIONS_H
 
-#include <rondo.h>
+#include "tools/bench/calls.h"
 
-#include <stdint.h>
+/* The ranks that use a buffer. */
+enum users { EVERY_RANK, THE_ROOT, RANK_0, RANK_1, RANKS_0_AND_1, ALL_BUT_RANK_0 };
 
-/* No input holds this byte, so an output that still does was not written. */
-enum { POISON = 0xff };
-
-/* One rank's call at one size. */
-struct trial {
-    rondo_comm *comm;
-    int rank, ranks;
-    char *in, *out;
-    rondo_type type;
-    size_t count, block_bytes;
-    uint64_t seed; /* chooses the data; the same on all ranks */
+struct buffer_use {
+    enum shape shape;
+    enum users users;
 };
 
-/* Bytes of one block of a buffer. The offset is a multiple of 8. */
-struct piece {
-    int block;
-    size_t offset, bytes;
+/* A block of the output is this block of the inputs of these ranks, reduced if they are several. */
+struct origin {
+    int first_rank, last_rank, block;
 };
 
-enum shape { ONE_BLOCK, BLOCK_FOR_EACH_RANK };
+enum pattern {
+    COLLECTIVE, /* one call */
+    SHIFT,      /* a send and a receive together */
+    ROUND_TRIP, /* a message from rank 0 to rank 1, and one back */
+    WINDOW      /* many together from rank 0 to rank 1, and an empty one back */
+};
 
 struct operation {
     const char *name;
-    enum shape in, out;
-    rondo_status (*call)(const struct trial *trial, rondo_when when);
-    /* Writes what a piece of this rank's output must hold. */
-    void (*expect)(const struct trial *trial, struct piece piece, void *to);
-    /* Bus bandwidth over algorithm bandwidth, as in doc/PERFORMANCE.md of nccl-tests. */
+    call_function *call;
+    struct buffer_use in, out;
+    struct origin (*origin)(const struct trial *trial, int block);
+    /* Bus bandwidth over algorithm bandwidth, as nccl-tests has it. */
     double (*bus_factor)(int ranks);
+    bool reduces;
+    enum counts counts;
+    enum pattern pattern;
+    call_function *answer; /* if any, it is made once the other calls are done */
 };
 
 extern const struct operation operations[];
@@ -42,12 +42,18 @@ extern const struct operation operations[];
 /* NULL past the last. */
 const char *operation_name(int index);
 
-/* The bytes in the larger of its two buffers, which is also what algorithm bandwidth counts. */
+bool operation_has_root(const struct operation *operation);
+
+/* The calls that are under way together, without the answer. */
+int operation_calls(const struct operation *operation, const struct trial *trial);
+
+/* What a run's time is divided by: the messages of a round trip or a window, or else 1. */
+int operation_transfers(const struct operation *operation, const struct trial *trial);
+
+/* The bytes that algorithm bandwidth counts: those of the larger buffer, or of one message. */
 size_t operation_bytes(const struct operation *operation, int ranks, size_t block_bytes);
 
-int shape_blocks(enum shape shape, int ranks);
-
-/* Writes a piece of any rank's input. */
-void trial_input(const struct trial *trial, int rank, struct piece piece, void *to);
+/* The buffer's shape on this rank, which is NO_BLOCK if the rank does not use it. */
+enum shape shape_used(struct buffer_use use, const struct trial *trial);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,41 +16,55 @@
 
 enum { DEFAULT_MIN = 8, DEFAULT_MAX = 32 << 20, DEFAULT_FACTOR = 4, MAX_FACTOR = 1 << 20 };
 
+enum { NOT_GIVEN = -1, HELP_COLUMNS = 80 };
+
 /* A field is 0 if its option was not given. */
 struct sweep {
     size_t min, max, factor;
 };
 
-const char *const mode_names[MODE_COUNT] = {"now", "async", "stream"};
+const char *const mode_names[MODE_COUNT] = {"now", "async", "persistent", "stream"};
 
-static const char help[] = "Usage: rondo-bench OPERATION [OPTION]...\n"
-                           "Time and check one of Rondo's operations over a range of sizes.\n"
-                           "A size is one rank's contribution in bytes, and may end in K, M or G.\n"
-                           "\n"
-                           "  --min SIZE        the first size (8)\n"
-                           "  --max SIZE        the limit of the sizes (32M)\n"
-                           "  --factor N        the ratio of one size to the one before (4)\n"
-                           "  --sizes LIST      these sizes in place of a range, as in 8,1K,1M\n"
-                           "  --type NAME       the type of the elements (float32)\n"
-                           "  --algorithm NAME  force an algorithm; rondo(7) lists them\n"
-                           "  --in-place        use one buffer for input and output\n"
-                           "  --gpu             put the buffers in GPU memory\n"
-                           "  --threads N       run N ranks as threads, with no launcher\n"
-                           "  --mode MODE       now, async or stream (now; stream with --gpu)\n"
-                           "  --json            print JSON in place of a table\n"
-                           "  --help            print this\n"
-                           "  --version         print the version\n"
-                           "\n"
-                           "Operations:";
+static const char help[] =
+    "Usage: rondo-bench OPERATION [OPTION]...\n"
+    "Time and check one of Rondo's operations over a range of sizes.\n"
+    "A size is the bytes of one block or message, and may end in K, M or G.\n"
+    "\n"
+    "  --min SIZE        the first size (8)\n"
+    "  --max SIZE        the limit of the sizes (32M)\n"
+    "  --factor N        the ratio of one size to the one before (4)\n"
+    "  --sizes LIST      these sizes in place of a range, as in 8,1K,1M\n"
+    "  --type NAME       the type of the elements (float32)\n"
+    "  --op NAME         the operator of a reduction (sum)\n"
+    "  --root RANK       the root, where there is one (0)\n"
+    "  --algorithm NAME  force an algorithm; rondo(7) lists them\n"
+    "  --in-place        use one buffer for input and output\n"
+    "  --gpu             put the buffers in GPU memory\n"
+    "  --threads N       run N ranks as threads, with no launcher\n"
+    "  --mode MODE       now, async, persistent or stream (now; stream with --gpu)\n"
+    "  --overlap         time how much of an async call a computation hides\n"
+    "  --json            print JSON in place of a table\n"
+    "  --help            print this\n"
+    "  --version         print the version\n"
+    "\n";
 
-static const struct option long_options[] = {
-    {"min", required_argument, NULL, 'b'},     {"max", required_argument, NULL, 'e'},
-    {"factor", required_argument, NULL, 'f'},  {"sizes", required_argument, NULL, 's'},
-    {"type", required_argument, NULL, 'y'},    {"algorithm", required_argument, NULL, 'a'},
-    {"in-place", no_argument, NULL, 'p'},      {"gpu", no_argument, NULL, 'g'},
-    {"threads", required_argument, NULL, 't'}, {"mode", required_argument, NULL, 'm'},
-    {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},       {NULL, 0, NULL, 0}};
+static const struct option long_options[] = {{"min", required_argument, NULL, 'b'},
+                                             {"max", required_argument, NULL, 'e'},
+                                             {"factor", required_argument, NULL, 'f'},
+                                             {"sizes", required_argument, NULL, 's'},
+                                             {"type", required_argument, NULL, 'y'},
+                                             {"algorithm", required_argument, NULL, 'a'},
+                                             {"in-place", no_argument, NULL, 'p'},
+                                             {"gpu", no_argument, NULL, 'g'},
+                                             {"threads", required_argument, NULL, 't'},
+                                             {"mode", required_argument, NULL, 'm'},
+                                             {"op", required_argument, NULL, 'o'},
+                                             {"root", required_argument, NULL, 'r'},
+                                             {"overlap", no_argument, NULL, 'l'},
+                                             {"json", no_argument, NULL, 'j'},
+                                             {"help", no_argument, NULL, 'h'},
+                                             {"version", no_argument, NULL, 'v'},
+                                             {NULL, 0, NULL, 0}};
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *format, ...)
 {
@@ -65,8 +80,12 @@ __attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *f
 static _Noreturn void print_help(void)
 {
     fputs(help, stdout);
-    for (int i = 0; operation_name(i); i++)
-        printf(" %s", operation_name(i));
+    size_t column = printf("Operations:");
+    for (int i = 0; operation_name(i); i++) {
+        if (column + strlen(operation_name(i)) >= HELP_COLUMNS)
+            column = printf("\n ") - 1;
+        column += printf(" %s", operation_name(i));
+    }
     putchar('\n');
     exit(EXIT_SUCCESS);
 }
@@ -93,7 +112,7 @@ static int parse_number(const char *option, const char *text, int least, int mos
 {
     char *end;
     long number = strtol(text, &end, 10);
-    if (*end || number < least || number > most)
+    if (end == text || *end || number < least || number > most)
         refuse("%s takes a whole number from %d to %d, not '%s'", option, least, most, text);
     return (int)number;
 }
@@ -150,9 +169,14 @@ static void add_swept_sizes(struct options *options, struct sweep sweep)
 
 static void settle_sizes(struct options *options, struct sweep sweep)
 {
-    if (options->size_count == 0)
+    bool swept = sweep.min || sweep.max || sweep.factor;
+    if (options->operation->in.shape == NO_BLOCK) {
+        if (swept || options->size_count)
+            refuse("%s takes no size", options->operation->name);
+        add_size(options, 0);
+    } else if (options->size_count == 0)
         add_swept_sizes(options, sweep);
-    else if (sweep.min || sweep.max || sweep.factor)
+    else if (swept)
         refuse("--sizes cannot go with --min, --max or --factor");
 
     size_t element = rondo_type_size(options->type);
@@ -162,12 +186,39 @@ static void settle_sizes(struct options *options, struct sweep sweep)
                    options->sizes[i], element, rondo_type_name(options->type));
 }
 
+static enum mode default_mode(const struct options *options)
+{
+    if (options->gpu && !options->overlap)
+        return MODE_STREAM;
+    return options->overlap || options->operation->pattern == WINDOW ? MODE_ASYNC : MODE_NOW;
+}
+
 static void settle_mode(struct options *options)
 {
     if (options->mode == MODE_COUNT)
-        options->mode = options->gpu ? MODE_STREAM : MODE_NOW;
+        options->mode = default_mode(options);
     if (options->mode == MODE_STREAM && !options->gpu)
         refuse("--mode stream needs --gpu");
+    if (options->overlap && options->mode != MODE_ASYNC && options->mode != MODE_PERSISTENT)
+        refuse("--overlap needs --mode async or persistent");
+}
+
+static void settle_arguments(struct options *options)
+{
+    const struct operation *operation = options->operation;
+    if (options->op != NOT_GIVEN && !operation->reduces)
+        refuse("%s takes no --op", operation->name);
+    if (options->root != NOT_GIVEN && !operation_has_root(operation))
+        refuse("%s takes no --root", operation->name);
+    if (options->in_place && (operation->pattern != COLLECTIVE || operation->in.shape == NO_BLOCK))
+        refuse("%s takes no --in-place", operation->name);
+    if (options->overlap && operation->pattern == ROUND_TRIP)
+        refuse("%s takes no --overlap, since its answer needs a call; try send_recv",
+               operation->name);
+    if (options->op == NOT_GIVEN)
+        options->op = RONDO_SUM;
+    if (options->root == NOT_GIVEN)
+        options->root = 0;
 }
 
 /* `word` is the argument that getopt_long has just read. */
@@ -188,6 +239,15 @@ static void take_option(struct options *options, struct sweep *sweep, int key, c
         break;
     case 'y':
         options->type = parse_choice("type", optarg, rondo_type_name);
+        break;
+    case 'o':
+        options->op = parse_choice("operator", optarg, rondo_op_name);
+        break;
+    case 'r':
+        options->root = parse_number("--root", optarg, 0, INT_MAX);
+        break;
+    case 'l':
+        options->overlap = true;
         break;
     case 'a':
         options->algorithm = optarg;
@@ -221,7 +281,8 @@ static void take_option(struct options *options, struct sweep *sweep, int key, c
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.type = RONDO_FLOAT32, .mode = MODE_COUNT};
+    *options = (struct options){
+        .type = RONDO_FLOAT32, .op = NOT_GIVEN, .root = NOT_GIVEN, .mode = MODE_COUNT};
     struct sweep sweep = {0};
 
     /* The "-" keeps the arguments in order, and hands over each one that is no option as key 1. */
@@ -240,4 +301,20 @@ void options_parse(struct options *options, int argc, char **argv)
         refuse("name an operation, such as %s", operation_name(0));
     settle_sizes(options, sweep);
     settle_mode(options);
+    settle_arguments(options);
+}
+
+bool options_fit(const struct options *options, int ranks)
+{
+    if (options->root >= ranks) {
+        fprintf(stderr, "rondo-bench: --root is %d, but the last rank is %d\n", options->root,
+                ranks - 1);
+        return false;
+    }
+    if (options->operation->answer && ranks < 2) {
+        fprintf(stderr, "rondo-bench: %s needs 2 ranks; use rondo-run or --threads\n",
+                options->operation->name);
+        return false;
+    }
+    return true;
 }

@@ -7,23 +7,29 @@
 enum { EXIT_USAGE = 2, EXIT_NO_GPU = 3 };
 enum { MAX_SIZES = 256, MAX_THREADS = 1024 };
 
-enum mode { MODE_NOW, MODE_ASYNC, MODE_STREAM, MODE_COUNT };
+enum mode { MODE_NOW, MODE_ASYNC, MODE_PERSISTENT, MODE_STREAM, MODE_COUNT };
 extern const char *const mode_names[MODE_COUNT];
 
 struct options {
     const struct operation *operation;
-    size_t sizes[MAX_SIZES]; /* bytes in one rank's contribution, each a whole number of elements */
+    size_t sizes[MAX_SIZES]; /* bytes in one block, each a whole number of elements */
     int size_count;
     rondo_type type;
+    rondo_op op;
+    int root;
     const char *algorithm; /* NULL leaves the choice to the library */
     enum mode mode;
     int threads; /* 0 if the ranks are processes */
     bool in_place;
+    bool overlap;
     bool gpu;
     bool json;
 };
 
 /* Exits after --help, --version or a bad argument. */
 void options_parse(struct options *options, int argc, char **argv);
+
+/* Whether they suit that many ranks. If not, it prints why. */
+bool options_fit(const struct options *options, int ranks);
 
 #endif

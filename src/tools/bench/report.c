@@ -1,7 +1,14 @@
 /* Prints the heading and each size's figures. */
 #include "tools/bench/report.h"
 
+#include <math.h>
 #include <stdio.h>
+
+struct row {
+    size_t bytes;
+    struct result result;
+    double algorithm_bandwidth, bus_bandwidth; /* in 10^9 bytes a second */
+};
 
 static void print_ranks(const int *order, int ranks, const char *separator)
 {
@@ -15,12 +22,18 @@ static void begin_table(const struct options *options, int ranks, const int *rin
            rondo_type_name(options->type), options->in_place ? " in place" : "", ranks,
            ranks == 1 ? "rank" : "ranks", options->threads ? "threads" : "processes",
            options->gpu ? "GPU" : "host", mode_names[options->mode]);
+    if (options->operation->reduces)
+        printf(", op %s", rondo_op_name(options->op));
+    if (operation_has_root(options->operation))
+        printf(", root %d", options->root);
     if (options->algorithm)
         printf(", algorithm %s", options->algorithm);
     printf("\nring: ");
     print_ranks(ring_order, ranks, " -> ");
-    printf("\n\n%12s %12s %13s %13s  %s\n", "bytes/rank", "time (us)", "algbw (GB/s)",
-           "busbw (GB/s)", "result");
+    printf("\n\n%12s %12s %13s %13s", "bytes/rank", "time (us)", "algbw (GB/s)", "busbw (GB/s)");
+    if (options->overlap)
+        printf(" %13s %13s %7s", "compute (us)", "both (us)", "hidden");
+    printf("  result\n");
 }
 
 /* No string needs escaping: the library has accepted the algorithm's name, and the rest are ours.
@@ -29,6 +42,10 @@ static void begin_json(const struct options *options, int ranks, const int *ring
 {
     printf("{\n  \"operation\": \"%s\",\n", options->operation->name);
     printf("  \"type\": \"%s\",\n", rondo_type_name(options->type));
+    if (options->operation->reduces)
+        printf("  \"op\": \"%s\",\n", rondo_op_name(options->op));
+    if (operation_has_root(options->operation))
+        printf("  \"root\": %d,\n", options->root);
     printf("  \"in_place\": %s,\n", options->in_place ? "true" : "false");
     printf("  \"ranks\": %d,\n", ranks);
     printf("  \"ranks_are\": \"%s\",\n", options->threads ? "threads" : "processes");
@@ -47,21 +64,45 @@ void report_begin(const struct options *options, int ranks, const int *ring_orde
     fflush(stdout);
 }
 
+/* The time saved by doing both at once, as a share of the most that could be. */
+static double hidden_share(struct times times)
+{
+    double saved = times.call + times.computation - times.together;
+    return fmin(fmax(saved / fmin(times.call, times.computation), 0), 1);
+}
+
+static void print_table_row(const struct options *options, struct row row)
+{
+    struct times times = row.result.times;
+    printf("%12zu %12.2f %13.2f %13.2f", row.bytes, times.call, row.algorithm_bandwidth,
+           row.bus_bandwidth);
+    if (options->overlap)
+        printf(" %13.2f %13.2f %6.0f%%", times.computation, times.together,
+               100 * hidden_share(times));
+    printf("  %s\n", row.result.right ? "right" : "WRONG");
+}
+
+static void print_json_row(const struct options *options, struct row row)
+{
+    struct times times = row.result.times;
+    printf("\n    {\"bytes\": %zu, \"time_us\": %.6g, \"algbw_gb_s\": %.6g, \"busbw_gb_s\": %.6g, ",
+           row.bytes, times.call, row.algorithm_bandwidth, row.bus_bandwidth);
+    if (options->overlap)
+        printf("\"compute_us\": %.6g, \"both_us\": %.6g, \"hidden\": %.6g, ", times.computation,
+               times.together, hidden_share(times));
+    printf("\"right\": %s}", row.result.right ? "true" : "false");
+}
+
 void report_size(const struct options *options, int ranks, int size_index, struct result result)
 {
-    size_t bytes = options->sizes[size_index];
-    double moved = (double)operation_bytes(options->operation, ranks, bytes);
-    double algorithm_bandwidth = result.microseconds > 0 ? moved / result.microseconds / 1e3 : 0;
-    double bus_bandwidth = algorithm_bandwidth * options->operation->bus_factor(ranks);
+    struct row row = {.bytes = options->sizes[size_index], .result = result};
+    double moved = (double)operation_bytes(options->operation, ranks, row.bytes);
+    row.algorithm_bandwidth = result.times.call > 0 ? moved / result.times.call / 1e3 : 0;
+    row.bus_bandwidth = row.algorithm_bandwidth * options->operation->bus_factor(ranks);
 
-    if (options->json)
-        printf("%s\n    {\"bytes\": %zu, \"time_us\": %.6g, \"algbw_gb_s\": %.6g, "
-               "\"busbw_gb_s\": %.6g, \"right\": %s}",
-               size_index ? "," : "", bytes, result.microseconds, algorithm_bandwidth,
-               bus_bandwidth, result.right ? "true" : "false");
-    else
-        printf("%12zu %12.2f %13.2f %13.2f  %s\n", bytes, result.microseconds, algorithm_bandwidth,
-               bus_bandwidth, result.right ? "right" : "WRONG");
+    if (options->json && size_index)
+        putchar(',');
+    (options->json ? print_json_row : print_table_row)(options, row);
     fflush(stdout);
 }
 

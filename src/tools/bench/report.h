@@ -2,11 +2,11 @@
 #ifndef RONDO_BENCH_REPORT_H
 #define RONDO_BENCH_REPORT_H
 
-#include "tools/bench/options.h"
+#include "tools/bench/timing.h"
 
 struct result {
-    double microseconds; /* for one call, on the slowest rank */
-    bool right;          /* on every rank */
+    struct times times;
+    bool right; /* on every rank */
 };
 
 void report_begin(const struct options *options, int ranks, const int *ring_order);

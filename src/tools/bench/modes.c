@@ -1,0 +1,102 @@
+/* Makes an operation's calls now, async, persistent or on a stream. */
+#include "tools/bench/modes.h"
+
+static bool has_requests(const struct rank *self)
+{
+    return self->options->mode == MODE_ASYNC || self->options->mode == MODE_PERSISTENT;
+}
+
+static rondo_when when_of(const struct rank *self, rondo_request **request)
+{
+    switch (self->options->mode) {
+    case MODE_ASYNC:
+        return rondo_async(request);
+    case MODE_PERSISTENT:
+        return rondo_persistent(request);
+    case MODE_STREAM:
+        return rondo_on(self->buffers.stream);
+    default:
+        return rondo_now();
+    }
+}
+
+static bool make_calls(struct rank *self, call_function *function, rondo_request **requests,
+                       int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!library_ok(function(&self->trial, (struct call){i, when_of(self, &requests[i])})))
+            return false;
+    return true;
+}
+
+static bool start_calls(struct rank *self, call_function *function, rondo_request **requests,
+                        int count)
+{
+    if (self->options->mode == MODE_PERSISTENT) {
+        for (int i = 0; i < count; i++)
+            if (!library_ok(rondo_start(requests[i])))
+                return false;
+        return true;
+    }
+    if (count == 1 || has_requests(self))
+        return make_calls(self, function, requests, count);
+    if (!library_ok(rondo_group_begin()))
+        return false;
+    bool made = make_calls(self, function, requests, count);
+    return library_ok(rondo_group_end()) && made;
+}
+
+static bool wait_for_calls(const struct rank *self, rondo_request **requests, int count)
+{
+    if (!has_requests(self))
+        return true;
+    return library_ok(count == 1 ? rondo_wait(requests) : rondo_wait_all(requests, count, NULL));
+}
+
+bool mode_prepare(struct rank *self)
+{
+    const struct operation *operation = self->options->operation;
+    if (self->options->mode != MODE_PERSISTENT)
+        return true;
+    return make_calls(self, operation->call, self->requests,
+                      operation_calls(operation, &self->trial)) &&
+           (!operation->answer || make_calls(self, operation->answer, &self->answer, 1));
+}
+
+/* After a failure a call may be under way, and it must end before its buffers are freed. */
+static bool release(rondo_request **request)
+{
+    bool ended = rondo_wait(request) == RONDO_OK;
+    return (!*request || library_ok(rondo_request_free(request))) && ended;
+}
+
+bool mode_release(struct rank *self)
+{
+    bool released = release(&self->answer);
+    for (int i = 0; i < MAX_WINDOW; i++)
+        released &= release(&self->requests[i]);
+    return released;
+}
+
+bool mode_start(struct rank *self)
+{
+    const struct operation *operation = self->options->operation;
+    return start_calls(self, operation->call, self->requests,
+                       operation_calls(operation, &self->trial));
+}
+
+bool mode_finish(struct rank *self)
+{
+    const struct operation *operation = self->options->operation;
+    if (!wait_for_calls(self, self->requests, operation_calls(operation, &self->trial)))
+        return false;
+    return !operation->answer || (start_calls(self, operation->answer, &self->answer, 1) &&
+                                  wait_for_calls(self, &self->answer, 1));
+}
+
+bool mode_drain(struct rank *self)
+{
+    if (self->options->mode == MODE_STREAM && !self->memory->drain(&self->buffers))
+        return false;
+    return library_ok(rondo_comm_status(self->trial.comm));
+}

@@ -1,0 +1,30 @@
+/* What one rank holds during a run, and how it agrees with the others. */
+#ifndef RONDO_BENCH_STATE_H
+#define RONDO_BENCH_STATE_H
+
+#include "tools/bench/memory.h"
+#include "tools/bench/options.h"
+
+struct rank {
+    const struct options *options;
+    const struct memory *memory;
+    struct buffers buffers;
+    struct trial trial;
+    rondo_request *requests[MAX_WINDOW], *answer;
+    int *ring_order;
+    double *values; /* one from each rank */
+    char *expected; /* STAGING_BYTES */
+};
+
+/* Whether a call to the library went well. If not, it prints the library's reason. Every other
+ * function that takes a rank also gives false once it has printed why it failed. */
+bool library_ok(rondo_status status);
+
+/* Replaces the value with the largest of all the ranks'. */
+bool take_maximum(struct rank *self, double *value);
+
+/* A CUDA call may block while another rank's kernel waits for this one. So this stands between any
+ * rank's work on its buffers and any rank's next operation. */
+bool meet(struct rank *self);
+
+#endif
