@@ -3,6 +3,11 @@ examples_all_gather_SOURCES = examples/all_gather.c
 examples_all_gather_LDADD = librondo.la
 examples_all_gather_LDFLAGS = -no-install
 
+noinst_PROGRAMS += examples/halo
+examples_halo_SOURCES = examples/halo.c
+examples_halo_LDADD = librondo.la -lm
+examples_halo_LDFLAGS = -no-install
+
 if HAVE_CUDA
 noinst_PROGRAMS += examples/overlap
 examples_overlap_SOURCES = examples/overlap.cu
