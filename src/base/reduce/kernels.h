@@ -4,7 +4,7 @@
 
 #include <rondo/types.h>
 
-enum { FOLD_SOURCES = 8, MOST_VECTOR_BYTES = 64 };
+enum { FOLD_SOURCES = 16, MOST_VECTOR_BYTES = 64 };
 
 /* Combines from 1 to FOLD_SOURCES sources in registers, starting `offset` bytes into each. `bytes`
  * is a source's, and fills whole vectors. A partial result keeps narrow floats as float32. */

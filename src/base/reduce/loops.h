@@ -35,13 +35,20 @@ SKELETON vector fold_eight(load_function *load, combine_function *combine,
     return count > 4 ? combine(left, fold_four(load, combine, sources + 4, count - 4, at)) : left;
 }
 
+SKELETON vector fold_sixteen(load_function *load, combine_function *combine,
+                             const void *const *sources, int count, size_t at)
+{
+    vector left = fold_eight(load, combine, sources, count, at);
+    return count > 8 ? combine(left, fold_eight(load, combine, sources + 8, count - 8, at)) : left;
+}
+
 /* An element is `growth` times as wide in a vector as in memory. */
 #define DEFINE_FOLD(name, load, combine, store, growth)                                      \
     KERNEL void fold_##name(void *out, const void *const *sources, int count, size_t offset, \
                             size_t bytes, bool partial)                                      \
     {                                                                                        \
         for (size_t at = 0; at < bytes; at += VECTOR_BYTES / (growth)) {                     \
-            vector result = fold_eight(load, combine, sources, count, offset + at);          \
+            vector result = fold_sixteen(load, combine, sources, count, offset + at);        \
             if ((growth) > 1 && partial)                                                     \
                 store_plain((char *)out + at * (growth), result);                            \
             else                                                                             \
