@@ -5,29 +5,35 @@
 #include "api/world.h"
 #include "transports/shm/shm.h"
 
+static bool is_formed(const rondo_comm *comm)
+{
+    return comm && atomic_load_explicit(&comm->formed, memory_order_acquire);
+}
+
 int rondo_rank(const rondo_comm *comm)
 {
-    return comm ? comm->rank : -1;
+    return is_formed(comm) ? comm->rank : -1;
 }
 
 int rondo_size(const rondo_comm *comm)
 {
-    return comm ? comm->size : -1;
+    return is_formed(comm) ? comm->size : -1;
 }
 
 int rondo_local_rank(const rondo_comm *comm)
 {
-    return comm ? comm->local_rank : -1;
+    return is_formed(comm) ? comm->local_rank : -1;
 }
 
 int rondo_local_size(const rondo_comm *comm)
 {
-    return comm ? comm->local_size : -1;
+    return is_formed(comm) ? comm->local_size : -1;
 }
 
 int rondo_comm_device(const rondo_comm *comm)
 {
-    return comm ? comm->device : RONDO_HOST;
+    int device = comm ? comm->device : RONDO_HOST;
+    return device == RONDO_NEAREST_DEVICE ? RONDO_HOST : device;
 }
 
 rondo_status rondo_comm_attach(rondo_comm *comm, int device)
@@ -76,9 +82,11 @@ rondo_status rondo_comm_abort(rondo_comm *comm, const char *reason)
     if (!comm)
         return FAIL_NULL("comm");
     char name[NAME_TEXT_BYTES];
-    health_fail(comm, RONDO_ERROR_ABORTED, false, "%s aborted it%s%s",
-                rank_name(comm, comm->rank, name), reason && *reason ? ": " : "",
-                reason ? reason : "");
+    pthread_mutex_lock(&comm->lock); /* a split may be renumbering its ranks */
+    rank_name(comm, comm->rank, name);
+    pthread_mutex_unlock(&comm->lock);
+    health_fail(comm, RONDO_ERROR_ABORTED, false, "%s aborted it%s%s", name,
+                reason && *reason ? ": " : "", reason ? reason : "");
     return RONDO_OK;
 }
 

@@ -1,5 +1,6 @@
 /* Makes communicators, and finds them in the ring table. */
 #include "api/check.h"
+#include "api/making.h"
 #include "api/submit.h"
 #include "comm/monitor.h"
 
@@ -64,8 +65,12 @@ static rondo_status create_local_ranks(const int *devices, int count, int ring_i
         processes[rank] = channel_self();
     uint64_t id = hash_mix(process_card(channel_self())->id, comm_new_lineage());
     for (int rank = 0; rank < count && !status; rank++) {
-        const struct comm_birth birth = {
-            id, rank, count, ring_id, devices ? devices[rank] : rank, comm_new_lineage(), 0};
+        const struct comm_birth birth = {.id = id,
+                                         .rank = rank,
+                                         .size = count,
+                                         .ring_id = ring_id,
+                                         .device = devices ? devices[rank] : rank,
+                                         .lineage = comm_new_lineage()};
         status = comm_create(&birth, processes, &settings, true, &ranks[rank].comm);
     }
     return status;
@@ -145,9 +150,7 @@ rondo_status rondo_ring_create(rondo_comm *parent, int ring_id, const int *ranks
     if (!comm)
         return FAIL_NULL("comm");
     *comm = NULL;
-    rondo_status status = when_check(when);
-    if (!status && when_on_stream(when))
-        status = FAIL(RONDO_ERROR_ARGUMENT, "when must be now or async to make a communicator");
+    rondo_status status = making_check_when(when);
     if (!status)
         status = check_comm(parent, "parent");
     if (!status)

@@ -26,6 +26,8 @@ static rondo_status make_world(void)
     const struct job *job;
     rondo_status status = settings_from_environment(&settings);
     if (!status)
+        status = channel_use_interface(settings.interface);
+    if (!status)
         status = job_join(settings.timeout, &job);
     if (!status)
         status = monitor_start();
@@ -33,13 +35,12 @@ static rondo_status make_world(void)
         return status;
     if (!world.inits)
         world.lineage = comm_new_lineage();
-    const struct comm_birth birth = {hash_mix(job->id, ++world.generation),
-                                     job->rank,
-                                     job->size,
-                                     0,
-                                     RONDO_HOST,
-                                     world.lineage,
-                                     0};
+    const struct comm_birth birth = {.id = hash_mix(job->id, ++world.generation),
+                                     .rank = job->rank,
+                                     .size = job->size,
+                                     .ring_id = 0,
+                                     .device = RONDO_HOST,
+                                     .lineage = world.lineage};
     rondo_comm *comm;
     status = comm_create(&birth, job->processes, &settings, false, &comm);
     if (status)

@@ -1,6 +1,7 @@
 /* Writes log lines. */
 #include "base/log.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,6 +9,21 @@
 const char *const log_level_names[LOG_LEVELS] = {"error", "warn", "info", "debug"};
 
 static atomic_int threshold = LOG_WARN; /* orders nothing */
+
+/* The lock is held during a call, so the function gets one line at a time. */
+static struct {
+    pthread_mutex_t lock;
+    rondo_log_function *function;
+    void *context;
+} sink = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void log_set_function(rondo_log_function *function, void *context)
+{
+    pthread_mutex_lock(&sink.lock);
+    sink.function = function;
+    sink.context = context;
+    pthread_mutex_unlock(&sink.lock);
+}
 
 void log_set_level(enum log_level level)
 {
@@ -28,6 +44,10 @@ void log_line(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    /* One write, so that the lines of several ranks do not mix. */
-    fprintf(stderr, "rondo %s: %s\n", log_level_names[level], text);
+    pthread_mutex_lock(&sink.lock);
+    if (sink.function)
+        sink.function((rondo_log_level)level, text, sink.context);
+    else /* in one write, so that the lines of several ranks do not mix */
+        fprintf(stderr, "rondo %s: %s\n", log_level_names[level], text);
+    pthread_mutex_unlock(&sink.lock);
 }

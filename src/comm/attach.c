@@ -247,8 +247,9 @@ static const char *path_of(const struct attachment *at)
 static rondo_status attach_entered(struct attachment *at, bool for_stream)
 {
     rondo_comm *comm = at->setup->comm;
-    rondo_status status = stream_engine_create(at->table, at->device, comm->rank, &comm->fault,
-                                               comm->crowded, &at->engine);
+    rondo_status status =
+        stream_engine_create(at->table, at->device, comm->rank, &comm->fault, comm->crowded,
+                             at->setup->settings.urgent, &at->engine);
     if (status)
         return status;
     status = greet(at, for_stream);

@@ -5,6 +5,7 @@
 #include "comm/inquiry.h"
 #include "comm/mail.h"
 #include "comm/monitor.h"
+#include "comm/twin.h"
 
 #include <stdlib.h>
 
@@ -15,8 +16,13 @@ struct child_count {
     uint64_t ranks, count;
 };
 
+/* What keeps apart the ids of children that are numbered apart. */
+enum kinship { KIN_TWIN = 1, KIN_PART };
+
+enum { BUCKETS = 1024 };
+
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-static rondo_comm *list;
+static rondo_comm *list, *buckets[BUCKETS];
 
 rondo_comm *comms_lock(void)
 {
@@ -27,6 +33,33 @@ rondo_comm *comms_lock(void)
 void comms_unlock(void)
 {
     pthread_mutex_unlock(&list_lock);
+}
+
+static rondo_comm **bucket_of(uint64_t id)
+{
+    return &buckets[(id >> 1) % BUCKETS];
+}
+
+rondo_comm *comms_find(uint64_t id, const rondo_comm *after)
+{
+    rondo_comm *comm = after ? after->next_in_bucket : *bucket_of(id);
+    while (comm && comm->id != id)
+        comm = comm->next_in_bucket;
+    return comm;
+}
+
+static void enter_bucket(rondo_comm *comm)
+{
+    comm->next_in_bucket = *bucket_of(comm->id);
+    *bucket_of(comm->id) = comm;
+}
+
+static void leave_bucket(const rondo_comm *comm)
+{
+    rondo_comm **place = bucket_of(comm->id);
+    while (*place != comm)
+        place = &(*place)->next_in_bucket;
+    *place = comm->next_in_bucket;
 }
 
 uint64_t comm_new_lineage(void)
@@ -79,12 +112,22 @@ static void find_nodes(rondo_comm *comm)
                                  process_card(comm->processes[ranks[i - 1]])->node;
         comm->node_of[ranks[i]] = same ? comm->node_of[ranks[i - 1]] : ranks[i];
     }
+    comm->local_size = 0;
     for (int rank = 0; rank < comm->size; rank++) {
         if (rank == comm->rank)
             comm->local_rank = comm->local_size;
         if (comm->node_of[rank] == comm->node_of[comm->rank])
             comm->locals[comm->local_size++] = rank;
     }
+}
+
+static void seat(rondo_comm *comm, struct process *const *processes)
+{
+    for (int rank = 0; rank < comm->size; rank++) {
+        comm->processes[rank] = processes[rank];
+        comm->process_ids[rank] = process_card(processes[rank])->id;
+    }
+    find_nodes(comm);
 }
 
 static rondo_status allocate(const struct comm_birth *birth, struct process *const *processes,
@@ -98,6 +141,7 @@ static rondo_status allocate(const struct comm_birth *birth, struct process *con
         .id = birth->id,
         .lineage = birth->lineage,
         .parent = birth->parent,
+        .formed = !birth->unformed,
         .rank = birth->rank,
         .size = birth->size,
         .ring_id = birth->ring_id,
@@ -115,32 +159,37 @@ static rondo_status allocate(const struct comm_birth *birth, struct process *con
         free_memory(comm);
         return FAIL_NO_MEMORY("a communicator");
     }
-    for (size_t rank = 0; rank < size; rank++) {
-        comm->processes[rank] = processes[rank];
-        comm->process_ids[rank] = process_card(processes[rank])->id;
-    }
-    find_nodes(comm);
+    seat(comm, processes);
     *made = comm;
     return RONDO_OK;
 }
 
+static bool ring_is_taken(const rondo_comm *comm, bool any_lineage)
+{
+    if (comm->ring_id == RONDO_NO_RING)
+        return false;
+    for (const rondo_comm *other = list; other; other = other->next)
+        if (other->ring_id == comm->ring_id && other->device == comm->device &&
+            other->id != comm->id && (any_lineage || other->lineage == comm->lineage))
+            return true;
+    return false;
+}
+
 static rondo_status file(rondo_comm *comm, bool any_lineage)
 {
-    const rondo_comm *other = comms_lock();
-    while (other && !(comm->ring_id != RONDO_NO_RING && other->ring_id == comm->ring_id &&
-                      other->device == comm->device && other->id != comm->id &&
-                      (any_lineage || other->lineage == comm->lineage)))
-        other = other->next;
-    if (!other) {
+    comms_lock();
+    bool taken = ring_is_taken(comm, any_lineage);
+    if (!taken) {
         comm->next = list;
         comm->place = &list;
         if (list)
             list->place = &comm->next;
         list = comm;
+        enter_bucket(comm);
         monitor_catch_up(comm);
     }
     comms_unlock();
-    if (!other)
+    if (!taken)
         return RONDO_OK;
     if (comm->device == RONDO_HOST)
         return FAIL(RONDO_ERROR_ARGUMENT, "ring_id %d is in use on the host", comm->ring_id);
@@ -186,13 +235,13 @@ static uint64_t next_child_id(rondo_comm *parent, const int *ranks, int size)
 rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks, int size,
                                int rank, rondo_comm **comm)
 {
-    struct comm_birth birth = {next_child_id(parent, ranks, size),
-                               rank,
-                               size,
-                               ring_id,
-                               parent->device,
-                               parent->lineage,
-                               parent->id};
+    const struct comm_birth birth = {.id = next_child_id(parent, ranks, size),
+                                     .rank = rank,
+                                     .size = size,
+                                     .ring_id = ring_id,
+                                     .device = parent->device,
+                                     .lineage = parent->lineage,
+                                     .parent = parent->id};
     struct process **processes = birth.id ? calloc((size_t)size, sizeof(struct process *)) : NULL;
     if (!processes)
         return FAIL_NO_MEMORY("a communicator");
@@ -203,6 +252,69 @@ rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks
     rondo_status status = comm_create(&birth, processes, &settings, false, comm);
     free(processes);
     return status;
+}
+
+static rondo_status allocate_kin(rondo_comm *parent, enum kinship kinship, uint32_t number,
+                                 rondo_comm **comm)
+{
+    const struct comm_birth birth = {
+        .id = hash_mix(hash_mix(~parent->id, kinship), number) | 1,
+        .rank = parent->rank,
+        .size = parent->size,
+        .ring_id = RONDO_NO_RING,
+        .device = kinship == KIN_TWIN ? RONDO_HOST : parent->device,
+        .parent = parent->id,
+        .unformed = kinship == KIN_PART,
+    };
+    struct settings settings;
+    comm_copy_settings(parent, &settings);
+    return allocate(&birth, parent->processes, &settings, comm);
+}
+
+rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **comm)
+{
+    rondo_status status = allocate_kin(parent, KIN_TWIN, number, comm);
+    if (status)
+        return status;
+    (*comm)->twin_number = number;
+    health_tie(*comm, parent);
+    return file(*comm, false);
+}
+
+rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, rondo_comm **comm)
+{
+    rondo_status status = allocate_kin(parent, KIN_PART, call, comm);
+    if (status)
+        return status;
+    (*comm)->split = (*comm)->id;
+    (*comm)->lineage = hidden ? 0 : parent->lineage;
+    return file(*comm, false);
+}
+
+rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
+                       struct process *const *processes)
+{
+    comms_lock();
+    pthread_mutex_lock(&comm->lock);
+    rondo_status status = fault_status(&comm->fault);
+    if (!status) {
+        leave_bucket(comm);
+        comm->id = id;
+        comm->rank = rank;
+        comm->size = size;
+        seat(comm, processes);
+        enter_bucket(comm);
+        comm->formed = true;
+    }
+    pthread_mutex_unlock(&comm->lock);
+    monitor_catch_up(comm);
+    comms_unlock();
+    return status;
+}
+
+bool comm_idle(const rondo_comm *comm)
+{
+    return !comm->setups && (!comm->host || host_engine_idle(comm->host));
 }
 
 static void destroy_stream(rondo_comm *comm)
@@ -219,7 +331,8 @@ void comm_destroy(rondo_comm *comm)
 {
     struct backoff backoff = {.crowded = true};
     comm->closing = true;
-    while (comm->setups)
+    twins_destroy(comm);
+    while (comm->setups || comm->dependents)
         if (!host_progress())
             backoff_pause(&backoff);
     if (comm->stream)
@@ -232,9 +345,12 @@ void comm_destroy(rondo_comm *comm)
     *comm->place = comm->next;
     if (comm->next)
         comm->next->place = comm->place;
+    leave_bucket(comm);
     comms_unlock();
 
+    if (comm->elder)
+        health_untie(comm);
     destroy_stream(comm);
-    mail_discard(comm);
+    mail_discard(comm->id, comm->rank);
     free_memory(comm);
 }

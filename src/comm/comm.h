@@ -18,11 +18,24 @@ struct comm_birth {
     int rank, size, ring_id, device;
     uint64_t lineage; /* shared by a rank's communicator and its descendants */
     uint64_t parent;  /* its id, or 0 */
+    bool unformed;    /* its ranks are stand-ins until comm_form */
+};
+
+/* A communicator's twins. See twin.h. */
+struct twins {
+    uint32_t made;                 /* the calling thread's alone */
+    struct twin *held, *abandoned; /* twin.c's */
+    struct rondo_comm *first;      /* all of them, under the parent's lock */
 };
 
 struct rondo_comm {
     struct fault fault; /* first, so that a fault leads to its communicator */
     uint64_t id, lineage, parent;
+    uint64_t split; /* the id that it had before it was formed, or 0 */
+
+    /* Its release follows the last change to the id and the ranks, which is made under both locks.
+     */
+    atomic_bool formed;
     int rank, size, ring_id;
     atomic_int device;
     struct process **processes; /* of each rank, as are the next two */
@@ -36,7 +49,8 @@ struct rondo_comm {
     atomic_bool ready;
     atomic_bool greeted; /* every rank is known to have made it */
     atomic_bool closing;
-    atomic_int setups; /* under way */
+    atomic_int setups;     /* under way */
+    atomic_int dependents; /* its twins and its splits under way, which its end waits for */
     bool crowded, shares_memory;
     struct site *sites; /* of the local ranks */
     struct host_engine *host;
@@ -51,9 +65,15 @@ struct rondo_comm {
     struct child_count *children;
     struct health health;
 
+    struct twins twins;
+    struct rondo_comm *elder; /* the parent of a twin, and otherwise NULL */
+    struct rondo_comm *next_twin, **twin_place;
+    uint32_t twin_number;
+
     struct inquiry *inquiry; /* the monitor's, as is the next */
     double next_inquiry;
     struct rondo_comm *next, **place;
+    struct rondo_comm *next_in_bucket;
 };
 
 /* Makes it and files it. `processes` has each rank's. It refuses a ring id that the lineage has in
@@ -65,6 +85,18 @@ rondo_status comm_create(const struct comm_birth *birth, struct process *const *
 rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks, int size,
                                int rank, rondo_comm **comm);
 
+/* Both make a child of all the parent's ranks: its twin of that number, or what becomes this rank's
+ * part of the split that is that call. No finalize frees a twin, or a part that is `hidden`. */
+rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **comm);
+rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, rondo_comm **comm);
+
+/* Gives an unformed one its ranks, no more than it had. If it has failed, it gives that status. */
+rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
+                       struct process *const *processes);
+
+/* Whether no set-up and no host-ordered call is under way. */
+bool comm_idle(const rondo_comm *comm);
+
 /* Lets its pending calls finish, tells its peers that it has left, and frees it. */
 void comm_destroy(rondo_comm *comm);
 
@@ -74,5 +106,8 @@ uint64_t comm_new_lineage(void);
 /* The list. A communicator stays valid for whoever holds the lock, under which nothing blocks. */
 rondo_comm *comms_lock(void);
 void comms_unlock(void);
+
+/* Under that lock: this process's next rank with the id, or its first after NULL. */
+rondo_comm *comms_find(uint64_t id, const rondo_comm *after);
 
 #endif

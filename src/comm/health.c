@@ -21,10 +21,16 @@ enum { NUMBER_WORD = offsetof(struct signature, call) / sizeof(uint64_t) };
 
 const char *comm_name(const rondo_comm *comm, char text[NAME_TEXT_BYTES])
 {
+    int used = 0;
+    if (comm->elder) {
+        used = snprintf(text, NAME_TEXT_BYTES, "persistent call %u on ", comm->twin_number);
+        comm = comm->elder;
+    }
+    size_t room = NAME_TEXT_BYTES - (size_t)used;
     if (comm->ring_id == RONDO_NO_RING)
-        snprintf(text, NAME_TEXT_BYTES, "communicator %04x", (unsigned)(comm->id >> 48));
+        snprintf(text + used, room, "communicator %04x", (unsigned)(comm->id >> 48));
     else
-        snprintf(text, NAME_TEXT_BYTES, "ring %d", comm->ring_id);
+        snprintf(text + used, room, "ring %d", comm->ring_id);
     return text;
 }
 
@@ -99,17 +105,53 @@ static void spread(const rondo_comm *comm, const struct failure *failure)
             notice_send(comm->processes[rank], notice, failure, sizeof *failure, -1);
 }
 
-/* The others are told before the status shows here, since the application may exit on seeing it. */
-static void fail(rondo_comm *comm, const struct failure *failure, bool spreading)
+/* Needs the parent's lock. A twin has no streams to release. */
+static void pass_on(const rondo_comm *parent, rondo_comm *twin)
 {
-    int rank = comm->rank; /* another thread may free the communicator once it has failed */
+    twin->health.failure = parent->health.failure;
+    twin->fault.status = fault_status(&parent->fault);
+}
+
+void health_tie(rondo_comm *twin, rondo_comm *parent)
+{
+    twin->elder = parent;
+    parent->dependents++;
+    pthread_mutex_lock(&parent->lock);
+    twin->next_twin = parent->twins.first;
+    twin->twin_place = &parent->twins.first;
+    if (twin->next_twin)
+        twin->next_twin->twin_place = &twin->next_twin;
+    parent->twins.first = twin;
+    if (fault_status(&parent->fault))
+        pass_on(parent, twin);
+    pthread_mutex_unlock(&parent->lock);
+}
+
+void health_untie(rondo_comm *twin)
+{
+    rondo_comm *parent = twin->elder;
+    pthread_mutex_lock(&parent->lock);
+    *twin->twin_place = twin->next_twin;
+    if (twin->next_twin)
+        twin->next_twin->twin_place = twin->twin_place;
+    pthread_mutex_unlock(&parent->lock);
+    parent->dependents--; /* from here on it may be freed */
+}
+
+/* The others are told before the status shows here, since the application may exit on seeing it. */
+static void fail(rondo_comm *failed, const struct failure *failure, bool spreading)
+{
+    rondo_comm *comm = failed->elder ? failed->elder : failed;
     pthread_mutex_lock(&comm->lock);
+    int rank = comm->rank; /* another thread may free the communicator once it has failed */
     bool first = !fault_status(&comm->fault);
     if (first) {
         comm->health.failure = *failure;
         if (spreading)
             spread(comm, failure);
         comm->fault.status = (rondo_status)failure->status;
+        for (rondo_comm *twin = comm->twins.first; twin; twin = twin->next_twin)
+            pass_on(comm, twin);
         if (comm->stream)
             stream_engine_release(comm->stream);
     }
@@ -120,10 +162,12 @@ static void fail(rondo_comm *comm, const struct failure *failure, bool spreading
         log_line(LOG_INFO, "rank %d: %s", rank, failure->text);
 }
 
-/* A rank whose parent has failed does not make the child, so one that is making it must give up. */
+/* A rank whose parent or split has failed does not make the child, so one that is making it must
+ * give up. A twin hears from its parent. */
 void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure)
 {
-    if (comm->id == failed || (comm->parent == failed && !comm->greeted))
+    bool orphaned = (comm->parent == failed || comm->split == failed) && !comm->greeted;
+    if (!comm->elder && (comm->id == failed || orphaned))
         fail(comm, failure, comm->id != failed);
 }
 
@@ -142,23 +186,39 @@ static const char *algorithm_of(const struct signature *call)
     return algorithm_names[call->algorithm % ALGORITHMS];
 }
 
+/* What the two calls' descriptions do not show. */
+static void explain_difference(const struct signature *mine, const struct signature *theirs,
+                               char *detail, size_t bytes)
+{
+    struct signature but_for_settings = *theirs;
+    but_for_settings.algorithm = mine->algorithm;
+    but_for_settings.flags ^= (mine->flags ^ theirs->flags) & SIGNATURE_REPRODUCIBLE;
+    bool settings_alone = signature_equal(mine, &but_for_settings);
+    if (theirs->call != mine->call)
+        snprintf(detail, bytes,
+                 " as its call %u; one of them had a call refused, or replays another graph",
+                 theirs->call);
+    else if (settings_alone && theirs->flags != mine->flags)
+        snprintf(detail, bytes, "; their reproducible settings (RONDO_REPRODUCIBLE) differ");
+    else if (settings_alone && theirs->algorithm != mine->algorithm)
+        snprintf(detail, bytes, ", but their algorithm settings (RONDO_ALGORITHM) give %s and %s",
+                 algorithm_of(mine), algorithm_of(theirs));
+}
+
 void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
                      const struct signature *theirs)
 {
     char name[NAME_TEXT_BYTES], my_call[CALL_TEXT_BYTES], their_call[CALL_TEXT_BYTES];
-    char detail[2 * NAME_TEXT_BYTES] = "";
-    struct signature but_for_algorithm = *theirs;
-    but_for_algorithm.algorithm = mine->algorithm;
-    if (theirs->call != mine->call)
-        snprintf(detail, sizeof detail,
-                 " as its call %u; one of them had a call refused, or replays another graph",
-                 theirs->call);
-    else if (theirs->algorithm != mine->algorithm && signature_equal(mine, &but_for_algorithm))
-        snprintf(detail, sizeof detail,
-                 ", but their algorithm settings (RONDO_ALGORITHM) give %s and %s",
-                 algorithm_of(mine), algorithm_of(theirs));
+    char which[32] = "", detail[2 * NAME_TEXT_BYTES] = "";
+    bool is_message = signature_ordering(mine) == ORDERED_BY_PAIR;
+    if (is_message)
+        snprintf(which, sizeof which, "a message on ");
+    else if (!comm->elder) /* a twin's name says which call it is */
+        snprintf(which, sizeof which, "call %u on ", mine->call);
+    if (!is_message && signature_ordering(theirs) != ORDERED_BY_PAIR)
+        explain_difference(mine, theirs, detail, sizeof detail);
     health_fail(comm, RONDO_ERROR_MISMATCH, true,
-                "call %u on %s differs: rank %d called %s, rank %d (%.*s) called %s%s", mine->call,
+                "%s%s differs: rank %d called %s, rank %d (%.*s) called %s%s", which,
                 comm_name(comm, name), comm->rank, signature_describe(mine, my_call), peer,
                 CARD_HOST_BYTES, process_card(comm->processes[peer])->host,
                 signature_describe(theirs, their_call), detail);
@@ -240,15 +300,22 @@ static void on_describe(struct fault *fault, const struct signature *call,
 {
     const rondo_comm *comm = (rondo_comm *)fault;
     const struct failure *failure = &comm->health.failure;
-    char name[NAME_TEXT_BYTES];
+    char name[NAME_TEXT_BYTES], message[CALL_TEXT_BYTES];
     int used = snprintf(text, ERROR_TEXT_BYTES, "rank %d: ", comm->rank);
-    if (!failure->whole && call)
-        used += snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used,
-                         "%s, call %u on %s, failed: ", signature_operation(call), call->call,
-                         comm_name(comm, name));
-    else if (!failure->whole)
-        used += snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used,
-                         "%s has failed: ", comm_name(comm, name));
+    char *rest = text + used;
+    size_t room = ERROR_TEXT_BYTES - (size_t)used;
+    comm_name(comm, name);
+    if (failure->whole)
+        *rest = '\0';
+    else if (!call)
+        used += snprintf(rest, room, "%s has failed: ", name);
+    else if (signature_ordering(call) == ORDERED_BY_PAIR)
+        used += snprintf(rest, room, "%s on %s failed: ", signature_describe(call, message), name);
+    else if (signature_ordering(call) == ORDERED_BY_SETUP && call->operation >= SETUP_SPLIT)
+        used += snprintf(rest, room, "%s failed: ", signature_operation(call));
+    else
+        used += snprintf(rest, room, "%s, call %u on %s, failed: ", signature_operation(call),
+                         call->call, name);
     snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used, "%.*s", ERROR_TEXT_BYTES - used - 1,
              failure->text);
 }

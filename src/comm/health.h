@@ -38,6 +38,10 @@ struct health {
 /* False for want of memory. */
 bool health_open(rondo_comm *comm);
 
+/* From the first until the second, a failure of the twin or of its parent is the other's too. */
+void health_tie(rondo_comm *twin, rondo_comm *parent);
+void health_untie(rondo_comm *twin);
+
 /* A call takes its number when it is made, and is recorded once its signature is complete. */
 void health_number(rondo_comm *comm, enum ordering ordering, struct signature *call);
 void health_record(rondo_comm *comm, const struct signature *call);
@@ -66,7 +70,7 @@ struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
 /* Raises a suspicion that nothing has explained in time. */
 void health_settle_suspicion(rondo_comm *comm, double now);
 
-/* "ring 0", and "rank 5 (node3, pid 4121)". Both return `text`. */
+/* "ring 0" or "persistent call 3 on ring 0", and "rank 5 (node3, pid 4121)". Both return `text`. */
 const char *comm_name(const rondo_comm *comm, char text[NAME_TEXT_BYTES]);
 const char *rank_name(const rondo_comm *comm, int rank, char text[NAME_TEXT_BYTES]);
 

@@ -8,7 +8,13 @@
 #include <unistd.h>
 
 /* A rank that waits for a letter must still advance its async calls. */
-static const double longest_nap = 0.002;
+static const double caller_nap = 0.002;
+
+/* A thread of set-up's own wakes only to report its stall, which the deadline needs to be fresh. */
+static const double awaited_nap = 0.008, unawaited_nap = 0.05;
+static const double stall_after = 0.02;
+
+enum { BOXES = 256, STEP_BITS = 16 };
 
 struct letter {
     struct letter *next;
@@ -18,9 +24,30 @@ struct letter {
     char data[];
 };
 
+/* Communicators are spread over the boxes, so that a letter wakes few of the threads that wait. */
+static struct box {
+    pthread_cond_t arrived;
+    struct letter *letters;
+} boxes[BOXES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t arrived = PTHREAD_COND_INITIALIZER;
-static struct letter *letters;
+
+static void open_boxes(void)
+{
+    for (int i = 0; i < BOXES; i++)
+        pthread_cond_init(&boxes[i].arrived, NULL);
+}
+
+static struct box *box_of(uint64_t key)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_boxes);
+    return &boxes[key % BOXES];
+}
+
+static struct box *box_for(uint64_t comm)
+{
+    return box_of(comm >> 1);
+}
 
 static void free_letter(struct letter *letter)
 {
@@ -29,35 +56,56 @@ static void free_letter(struct letter *letter)
     free(letter);
 }
 
+static void keep(struct letter *letter)
+{
+    struct box *box = box_for(letter->notice.comm);
+    pthread_mutex_lock(&lock);
+    letter->next = box->letters;
+    box->letters = letter;
+    pthread_mutex_unlock(&lock);
+    pthread_cond_broadcast(&box->arrived);
+}
+
+/* Needs the list's lock. No rank gets past the first step of the first call before all have made
+ * the communicator, so any later letter that finds none has come after its end. */
+static bool is_late(const struct notice *notice)
+{
+    if (notice->kind == NOTICE_LETTER && notice->tag == 1U << STEP_BITS)
+        return false;
+    const rondo_comm *comm = comms_find(notice->comm, NULL);
+    while (comm && comm->rank != notice->to)
+        comm = comms_find(notice->comm, comm);
+    return !comm;
+}
+
 /* A letter that finds no memory is lost, and its rank's call times out. */
 void mail_deliver(const struct notice *notice, const void *data, size_t bytes, int fd)
 {
-    struct letter *letter = malloc(sizeof *letter + bytes);
-    if (!letter) {
-        if (fd >= 0)
-            close(fd);
-        return;
+    comms_lock();
+    struct letter *letter = is_late(notice) ? NULL : malloc(sizeof *letter + bytes);
+    if (letter) {
+        *letter = (struct letter){NULL, *notice, fd, bytes};
+        memcpy(letter->data, data, bytes);
+        keep(letter);
     }
-    *letter = (struct letter){NULL, *notice, fd, bytes};
-    memcpy(letter->data, data, bytes);
-    pthread_mutex_lock(&lock);
-    letter->next = letters;
-    letters = letter;
-    pthread_mutex_unlock(&lock);
-    pthread_cond_broadcast(&arrived);
+    comms_unlock();
+    if (!letter && fd >= 0)
+        close(fd);
 }
 
 void mail_interrupt(void)
 {
-    pthread_cond_broadcast(&arrived);
+    for (unsigned i = 0; i < BOXES; i++)
+        pthread_cond_broadcast(&box_of(i)->arrived);
 }
 
-void mail_discard(const rondo_comm *comm)
+void mail_discard(uint64_t comm, int rank)
 {
+    struct box *box = box_for(comm);
     pthread_mutex_lock(&lock);
-    for (struct letter **place = &letters; *place;) {
+    for (struct letter **place = &box->letters; *place;) {
         struct letter *letter = *place;
-        if (letter->notice.comm == comm->id && letter->notice.to == comm->rank) {
+        if (letter->notice.comm == comm && (rank < 0 || letter->notice.to == rank)) {
             *place = letter->next;
             free_letter(letter);
         } else {
@@ -70,7 +118,7 @@ void mail_discard(const rondo_comm *comm)
 static struct notice envelope(const struct setup *setup, int from, int to)
 {
     return (struct notice){setup->comm->id, NOTICE_LETTER, from, to,
-                           setup->call.call << 16 | setup->step};
+                           setup->call.call << STEP_BITS | setup->step};
 }
 
 static rondo_status post(const struct setup *setup, int to, const void *data, size_t bytes, int fd)
@@ -79,38 +127,83 @@ static rondo_status post(const struct setup *setup, int to, const void *data, si
     return notice_send(comm->processes[to], envelope(setup, comm->rank, to), data, bytes, fd);
 }
 
-static struct letter *take(const struct notice *wanted, bool nap)
+static struct letter *take(const struct notice *wanted, double nap)
 {
+    struct box *box = box_for(wanted->comm);
     pthread_mutex_lock(&lock);
-    struct letter **place = &letters;
+    struct letter **place = &box->letters;
     while (*place && memcmp(&(*place)->notice, wanted, sizeof *wanted) != 0)
         place = &(*place)->next;
     struct letter *letter = *place;
     if (letter)
         *place = letter->next;
-    else if (nap)
-        thread_wait(&arrived, &lock, longest_nap);
+    else if (nap > 0)
+        thread_wait(&box->arrived, &lock, nap);
     pthread_mutex_unlock(&lock);
     return letter;
 }
 
-static rondo_status collect(const struct setup *setup, int from, void *data, size_t bytes, int *fd)
+bool mail_awaited(const struct setup *setup)
 {
-    struct fault *fault = &setup->comm->fault;
-    const struct notice wanted = envelope(setup, from, setup->comm->rank);
+    return !setup->request || setup->request->awaited || setup->comm->closing ||
+           (setup->child && setup->child->closing);
+}
+
+static double next_nap(const struct setup *setup, bool blocked)
+{
+    if (setup->request)
+        return blocked ? awaited_nap : unawaited_nap;
+    return host_progress() ? 0 : caller_nap;
+}
+
+static rondo_status failure_of(const struct setup *setup)
+{
+    rondo_status status = fault_status(&setup->comm->fault);
+    return status || !setup->child ? status : fault_status(&setup->child->fault);
+}
+
+/* A rank that never made a twin says only that it has left the parent. */
+static bool will_not_propose(const struct setup *setup, const struct notice *wanted)
+{
+    if (wanted->kind != NOTICE_PROPOSAL)
+        return false;
+    comms_lock();
+    bool left = setup->comm->elder->health.left[wanted->from];
+    comms_unlock();
+    return left;
+}
+
+static rondo_status await(const struct setup *setup, const struct notice *wanted,
+                          struct letter **letter)
+{
+    rondo_comm *comm = setup->comm;
+    char name[NAME_TEXT_BYTES];
     double since = clock_now();
-    bool blocked = !setup->request;
-    struct letter *letter;
-    while (!(letter = take(&wanted, !host_progress()))) {
-        if (fault_status(fault))
-            return fault_status(fault);
-        if (!blocked && (setup->request->awaited || setup->comm->closing)) {
+    bool blocked = mail_awaited(setup);
+    for (double nap = 0;; nap = next_nap(setup, blocked)) {
+        bool in_vain = will_not_propose(setup, wanted); /* first, as its letters came before that */
+        if ((*letter = take(wanted, nap)))
+            return RONDO_OK;
+        if (in_vain)
+            health_fail(
+                comm, RONDO_ERROR_PEER_LOST, false,
+                "%s has freed the communicator or exited, without making persistent call %u",
+                rank_name(comm, wanted->from, name), wanted->tag);
+        if (failure_of(setup))
+            return failure_of(setup);
+        if (!blocked && mail_awaited(setup)) {
             blocked = true;
             since = clock_now();
         }
-        if (clock_now() - since > 10 * longest_nap)
-            fault->stalled(fault, &setup->call, clock_now() - since, blocked);
+        if (clock_now() - since > stall_after)
+            comm->fault.stalled(&comm->fault, &setup->call, clock_now() - since, blocked);
     }
+}
+
+/* Copies a letter's contents out, and frees it. */
+static rondo_status unpack(struct letter *letter, void *data, size_t bytes, int *fd)
+{
+    int from = letter->notice.from;
     rondo_status status = RONDO_OK;
     if (letter->bytes != bytes)
         status = FAIL(RONDO_ERROR_MISMATCH, "rank %d is at another step of set-up", from);
@@ -125,6 +218,44 @@ static rondo_status collect(const struct setup *setup, int from, void *data, siz
     }
     free_letter(letter);
     return status;
+}
+
+static rondo_status collect(const struct setup *setup, int from, void *data, size_t bytes, int *fd)
+{
+    const struct notice wanted = envelope(setup, from, setup->comm->rank);
+    struct letter *letter;
+    rondo_status status = await(setup, &wanted, &letter);
+    return status ? status : unpack(letter, data, bytes, fd);
+}
+
+rondo_status mail_propose(const rondo_comm *parent, const struct signature *call)
+{
+    int to = (parent->rank + parent->size - 1) % parent->size;
+    const struct notice notice = {parent->id, NOTICE_PROPOSAL, parent->rank, to, call->call};
+    return notice_send(parent->processes[to], notice, call, sizeof *call, -1);
+}
+
+rondo_status mail_hear_proposal(struct setup *setup, int from, struct signature *call)
+{
+    const rondo_comm *twin = setup->comm;
+    const struct notice wanted = {twin->elder->id, NOTICE_PROPOSAL, from, twin->rank,
+                                  twin->twin_number};
+    struct letter *letter;
+    rondo_status status = await(setup, &wanted, &letter);
+    return status ? status : unpack(letter, call, sizeof *call, NULL);
+}
+
+size_t mail_take_verdict(const struct setup *setup, void *verdict, size_t room)
+{
+    const struct notice wanted = {
+        .comm = setup->comm->id, .kind = NOTICE_VERDICT, .to = setup->comm->rank};
+    struct letter *letter = take(&wanted, next_nap(setup, mail_awaited(setup)));
+    if (!letter)
+        return 0;
+    size_t bytes = letter->bytes;
+    memcpy(verdict, letter->data, min_size(bytes, room));
+    free_letter(letter);
+    return bytes;
 }
 
 /* Bruck's all-gather, in which a rank holds its own block first and then those of the ranks after

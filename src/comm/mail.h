@@ -11,7 +11,17 @@ struct setup {
     struct settings settings;            /* as they were when it began */
     const struct rondo_request *request; /* where it runs in a thread of its own */
     uint32_t step;
+    const rondo_comm *child; /* of a split, whose failure ends the call too */
 };
+
+/* Whether a thread is waiting for it, so that the deadline's clock runs. */
+bool mail_awaited(const struct setup *setup);
+
+/* Tells the rank before this one what call the parent's twin of that call's number is for. */
+rondo_status mail_propose(const rondo_comm *parent, const struct signature *call);
+
+/* Waits a moment for a meeting's verdict. Gives its size, of which it copies what fits, or 0. */
+size_t mail_take_verdict(const struct setup *setup, void *verdict, size_t room);
 
 /* These block, under the communicator's deadline, and give its status once it has failed. */
 
@@ -24,11 +34,16 @@ rondo_status mail_barrier(struct setup *setup);
 rondo_status mail_hand_out(struct setup *setup, const int *ranks, int count, int from, void *data,
                            size_t bytes, int *fd);
 
+/* In a twin's set-up, what the rank after this one has proposed. */
+rondo_status mail_hear_proposal(struct setup *setup, int from, struct signature *call);
+
 /* For the monitor. It takes the descriptor. */
 void mail_deliver(const struct notice *notice, const void *data, size_t bytes, int fd);
 
 /* Wakes those who wait, so that they see a failure. */
 void mail_interrupt(void);
-void mail_discard(const rondo_comm *comm);
+
+/* Drops a communicator's letters to one rank, or with -1 to any. */
+void mail_discard(uint64_t comm, int rank);
 
 #endif

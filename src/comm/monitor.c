@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "comm/inquiry.h"
 #include "comm/mail.h"
+#include "comm/meeting.h"
 #include "launch/job.h"
 #include "transports/ucx/ucx.h"
 
@@ -22,6 +23,20 @@ static struct {
 static size_t fault_count;
 
 static pid_t owner;
+
+/* The monitor holds this while it works, and so does a fork. A process may then make an id and fork
+ * the ranks, and no child finds a lock held by a thread that it lacks. */
+static pthread_mutex_t working = PTHREAD_MUTEX_INITIALIZER;
+
+static void begin_work(void)
+{
+    pthread_mutex_lock(&working);
+}
+
+static void end_work(void)
+{
+    pthread_mutex_unlock(&working);
+}
 
 static void on_fault(uint64_t id, const struct failure *received)
 {
@@ -42,8 +57,13 @@ static void on_fault(uint64_t id, const struct failure *received)
 
 static void on_left(const struct notice *notice, const struct leaver leavers[ORDERINGS])
 {
-    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
-        if (comm->id != notice->comm || notice->from < 0 || notice->from >= comm->size)
+    comms_lock();
+    rondo_comm *comm = comms_find(notice->comm, NULL);
+    /* Whether this process has freed it or has yet to make it, it can no longer be set up. */
+    if (!comm)
+        mail_discard(notice->comm, -1);
+    for (; comm; comm = comms_find(notice->comm, comm)) {
+        if (notice->from < 0 || notice->from >= comm->size)
             continue;
         comm->health.left[notice->from] = true;
         for (int ordering = 0; ordering < ORDERINGS; ordering++)
@@ -55,9 +75,10 @@ static void on_left(const struct notice *notice, const struct leaver leavers[ORD
 static void on_inquiry(struct process *from, const struct notice *notice,
                        const union notice_body *body)
 {
-    rondo_comm *comm = comms_lock();
-    while (comm && (comm->id != notice->comm || comm->rank != notice->to))
-        comm = comm->next;
+    comms_lock();
+    rondo_comm *comm = comms_find(notice->comm, NULL);
+    while (comm && comm->rank != notice->to)
+        comm = comms_find(notice->comm, comm);
     if (notice->kind == NOTICE_QUESTION) {
         struct whereabouts answer = inquiry_whereabouts(comm, &body->question);
         const struct notice reply = {notice->comm, NOTICE_ANSWER, notice->to, notice->from,
@@ -69,12 +90,18 @@ static void on_inquiry(struct process *from, const struct notice *notice,
     comms_unlock();
 }
 
-static void on_message(struct process *from, const void *data, size_t bytes, int fd)
+static bool is_letter(const struct notice *notice)
+{
+    return notice->kind == NOTICE_LETTER || notice->kind == NOTICE_PROPOSAL ||
+           notice->kind == NOTICE_VERDICT;
+}
+
+static void dispatch(struct process *from, const void *data, size_t bytes, int fd)
 {
     const struct notice *notice = data;
     bool whole = bytes >= sizeof *notice;
     notice_heard(from, whole && notice->kind == NOTICE_GOODBYE);
-    if (whole && notice->kind == NOTICE_LETTER) {
+    if (whole && is_letter(notice)) {
         mail_deliver(notice, notice + 1, bytes - sizeof *notice, fd);
         return;
     }
@@ -90,12 +117,21 @@ static void on_message(struct process *from, const void *data, size_t bytes, int
         on_left(notice, body.leavers);
     else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER)
         on_inquiry(from, notice, &body);
+    else if (notice->kind == NOTICE_APPLICATION)
+        meeting_hear(from, notice, notice + 1, bytes - sizeof *notice);
+}
+
+static void on_message(struct process *from, const void *data, size_t bytes, int fd)
+{
+    begin_work();
+    dispatch(from, data, bytes, fd);
+    end_work();
 }
 
 static void mourn(rondo_comm *comm, const struct process *process, const char *how)
 {
     char name[NAME_TEXT_BYTES];
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; comm->formed && rank < comm->size; rank++)
         if (comm->processes[rank] == process && !comm->health.left[rank])
             health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s %s", rank_name(comm, rank, name),
                         how);
@@ -103,11 +139,13 @@ static void mourn(rondo_comm *comm, const struct process *process, const char *h
 
 static void on_lost(struct process *process, const char *how)
 {
-    if (!notice_died(process))
-        return;
-    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+    begin_work();
+    bool died = notice_died(process);
+    meetings_mourn(process, died ? how : "has exited");
+    for (rondo_comm *comm = comms_lock(); died && comm; comm = comm->next)
         mourn(comm, process, how);
     comms_unlock();
+    end_work();
 }
 
 void monitor_catch_up(rondo_comm *comm)
@@ -119,6 +157,8 @@ void monitor_catch_up(rondo_comm *comm)
 /* Only a process with a connection to this one would take its end for a death. */
 void monitor_announce_leaving(const rondo_comm *comm)
 {
+    if (!comm->formed)
+        return;
     struct leaver leavers[ORDERINGS];
     for (int ordering = 0; ordering < ORDERINGS; ordering++)
         leavers[ordering] = health_as_leaver(comm, ordering);
@@ -135,6 +175,8 @@ static void look_at(rondo_comm *comm, double now)
 {
     if (fault_status(&comm->fault))
         return;
+    if (comm->elder)
+        comm->settings.timeout = comm->elder->settings.timeout;
     if (comm->stream)
         stream_engine_inspect(comm->stream);
     health_settle_suspicion(comm, now);
@@ -148,9 +190,11 @@ static void *run_monitor(void *unused)
     for (double due = 0;;) {
         double now = clock_now();
         if (now >= due) {
+            begin_work();
             for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
                 look_at(comm, now);
             comms_unlock();
+            end_work();
             due = now + tick;
         }
         channel_poll(&listener, due - now);
@@ -173,7 +217,7 @@ static void at_exit(void)
     for (bool idle = false; !idle && clock_now() < until;) {
         idle = true;
         for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
-            idle &= streams_idle(comm);
+            idle &= streams_idle(comm) && !(comm->elder && comm->setups);
         comms_unlock();
         if (!idle)
             clock_sleep(1e-3);
@@ -202,8 +246,10 @@ rondo_status monitor_start(void)
         status = thread_start(&thread, "rondo-monitor", run_monitor, NULL);
         if (!status) {
             pthread_detach(thread);
-            if (!owner)
+            if (!owner) {
                 atexit(at_exit);
+                pthread_atfork(begin_work, end_work, end_work);
+            }
             owner = getpid();
         }
     }

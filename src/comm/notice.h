@@ -8,11 +8,15 @@
 
 enum notice_kind {
     NOTICE_LETTER,   /* a step of set-up; its data follows */
+    NOTICE_PROPOSAL, /* the call that a twin is for; a letter on the parent, tagged with its number
+                      */
     NOTICE_FAULT,    /* the communicator has failed */
     NOTICE_LEFT,     /* a rank has freed it */
     NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
     NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
-    NOTICE_ANSWER
+    NOTICE_ANSWER,
+    NOTICE_APPLICATION, /* to the process that made an id; see meeting.h */
+    NOTICE_VERDICT      /* its answer, a letter */
 };
 
 struct notice {

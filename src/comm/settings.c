@@ -99,11 +99,38 @@ static rondo_status read_direct_copy(struct settings *settings, const char *valu
     return read_switch(&settings->direct_copy, value);
 }
 
+static rondo_status read_reproducible(struct settings *settings, const char *value)
+{
+    return read_switch(&settings->reproducible, value);
+}
+
+static rondo_status read_progress_thread(struct settings *settings, const char *value)
+{
+    return read_switch(&settings->progress_thread, value);
+}
+
 static rondo_status read_topology(struct settings *settings, const char *value)
 {
     if (strlen(value) >= sizeof settings->topology)
         return FAIL(RONDO_ERROR_ARGUMENT, "a path of under %zu bytes", sizeof settings->topology);
     memcpy(settings->topology, value, strlen(value) + 1);
+    return RONDO_OK;
+}
+
+static rondo_status read_priority(struct settings *settings, const char *value)
+{
+    bool high = !strcasecmp(value, "high");
+    if (!high && strcasecmp(value, "normal") != 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "normal or high");
+    settings->urgent = high;
+    return RONDO_OK;
+}
+
+static rondo_status read_interface(struct settings *settings, const char *value)
+{
+    if (strlen(value) >= sizeof settings->interface)
+        return FAIL(RONDO_ERROR_ARGUMENT, "the name of a network interface, such as eth0");
+    memcpy(settings->interface, value, strlen(value) + 1);
     return RONDO_OK;
 }
 
@@ -129,6 +156,10 @@ static const struct setting {
     {"transports", read_transports, "all"},
     {"algorithm", read_algorithm, "auto"},
     {"direct_copy", read_direct_copy, "1"},
+    {"reproducible", read_reproducible, "0"},
+    {"progress_thread", read_progress_thread, "0"},
+    {"priority", read_priority, "normal"},
+    {"interface", read_interface, ""},
     {"topology", read_topology, ""},
 };
 

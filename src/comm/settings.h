@@ -12,8 +12,10 @@ enum { SETTING_TEXT_BYTES = 32, TOPOLOGY_PATH_BYTES = 1024 };
 struct settings {
     _Atomic double timeout;
     atomic_int algorithm;
-    atomic_bool direct_copy;
+    atomic_bool direct_copy, reproducible, progress_thread;
+    atomic_bool urgent; /* the priority is high */
     unsigned transports;
+    char interface[SETTING_TEXT_BYTES]; /* or empty, for any */
     char topology[TOPOLOGY_PATH_BYTES];
 };
 

@@ -12,6 +12,7 @@
 struct errand {
     struct setup setup;
     struct setup_order order;
+    struct prelude prelude;
     struct rondo_request *request;
 };
 
@@ -19,19 +20,24 @@ static rondo_status work(struct errand *errand)
 {
     struct setup *setup = &errand->setup;
     rondo_comm *comm = setup->comm;
-    rondo_status status = fault_status(&comm->fault);
-    if (!status)
+    const struct prelude *prelude = &errand->prelude;
+    rondo_status status = prelude->run ? prelude->run(setup, prelude->context) : RONDO_OK;
+    if (!status && !prelude->alone)
+        status = fault_status(&comm->fault);
+    if (!status && !prelude->alone)
         status = errand->order.kind == SETUP_CREATE
                      ? setup_connect(setup)
                      : setup_attach(setup, errand->order.device, errand->order.for_stream);
     if (status) {
         comm->fault.raise(&comm->fault, status);
-        status = fault_report(&comm->fault, &setup->call);
+        status = fault_report(&comm->fault, prelude->call.call ? &prelude->call : &setup->call);
     }
     if (comm->shm)
         shm_link_allow_loans(comm->shm, comm->settings.direct_copy);
     comm->ready = !status || errand->order.kind == SETUP_ATTACH;
     comm->setups--; /* from here on it may be freed */
+    if (prelude->alone)
+        comm_destroy(comm);
     return status;
 }
 
@@ -66,10 +72,12 @@ static rondo_status start_thread(const struct errand *errand, struct rondo_reque
     return RONDO_OK;
 }
 
-rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_request **request)
+static rondo_status run(rondo_comm *comm, struct setup_order order, struct prelude prelude,
+                        struct rondo_request **request)
 {
     struct errand errand = {.setup = {.comm = comm, .call.operation = (uint8_t)order.kind},
-                            .order = order};
+                            .order = order,
+                            .prelude = prelude};
     comm_copy_settings(comm, &errand.setup.settings);
     health_number(comm, ORDERED_BY_SETUP, &errand.setup.call);
     health_record(comm, &errand.setup.call);
@@ -83,6 +91,16 @@ rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_
         return RONDO_OK;
     comm->fault.raise(&comm->fault, status);
     return work(&errand);
+}
+
+rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_request **request)
+{
+    return run(comm, order, (struct prelude){0}, request);
+}
+
+rondo_status setup_create(rondo_comm *comm, struct prelude prelude, struct rondo_request **request)
+{
+    return run(comm, (struct setup_order){.kind = SETUP_CREATE}, prelude, request);
 }
 
 struct stop {

@@ -14,6 +14,18 @@ struct setup_order {
 /* Runs it in this thread, or with `request` in a new one. A failure fails the communicator. */
 rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_request **request);
 
+/* What a communicator does before it connects, such as finding its ranks. */
+struct prelude {
+    /* It is called exactly once, even if the communicator has failed, and frees the context. */
+    rondo_status (*run)(struct setup *setup, void *context);
+    void *context;
+    struct signature call; /* what a failure is reported as, unless its number is 0 */
+    bool alone;            /* nothing follows it, and the communicator is then freed */
+};
+
+/* As setup_run, for SETUP_CREATE. */
+rondo_status setup_create(rondo_comm *comm, struct prelude prelude, struct rondo_request **request);
+
 rondo_status setup_connect(struct setup *setup);                             /* connect.c */
 rondo_status setup_attach(struct setup *setup, int device, bool for_stream); /* attach.c */
 

@@ -33,9 +33,9 @@ rondo_status accept_listen_local(const struct card *self)
     return RONDO_OK;
 }
 
-rondo_status accept_listen_tcp(struct card *self)
+rondo_status accept_listen_tcp(struct card *self, const char *interface)
 {
-    rondo_status status = card_find_addresses(self->addresses);
+    rondo_status status = card_find_addresses(interface, self->addresses);
     if (status)
         return status;
     uint16_t port = 0;

@@ -7,7 +7,7 @@
 rondo_status accept_listen_local(const struct card *self);
 
 /* Adds the addresses and the port to the card. */
-rondo_status accept_listen_tcp(struct card *self);
+rondo_status accept_listen_tcp(struct card *self, const char *interface);
 void accept_close(void);
 
 /* A stranger's first frame has come. */

@@ -8,18 +8,20 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool fill_at_random(void *bytes, size_t count)
+rondo_status card_draw_random(void *bytes, size_t count)
 {
     ssize_t got;
     do
         got = getrandom(bytes, count, 0);
     while (got < 0 && errno == EINTR);
-    return got == (ssize_t)count;
+    return got == (ssize_t)count ? RONDO_OK
+                                 : error_from_errno(RONDO_ERROR_LAUNCH, "cannot get random bytes");
 }
 
 /* Names one namespace of the running kernel. Where /proc does not tell, it is `unique`: the process
@@ -45,9 +47,9 @@ static uint64_t name_namespace(const char *path, uint64_t unique)
 rondo_status card_make(struct card *card)
 {
     *card = (struct card){.wire_version = WIRE_VERSION, .pid = getpid()};
-    if (!fill_at_random(&card->id, sizeof card->id) ||
-        !fill_at_random(card->token, sizeof card->token))
-        return error_from_errno(RONDO_ERROR_LAUNCH, "cannot get random bytes");
+    rondo_status status = card_draw_random(&card->id, sizeof card->id);
+    if (status || (status = card_draw_random(card->token, sizeof card->token)))
+        return status;
     card->node = name_namespace("/proc/thread-self/ns/net", card->id);
     card->pid_space = name_namespace("/proc/self/ns/pid", card->id);
 
@@ -56,24 +58,44 @@ rondo_status card_make(struct card *card)
     return RONDO_OK;
 }
 
-static bool leads_outside(const struct ifaddrs *interface)
+static bool is_usable(const struct ifaddrs *interface)
 {
-    unsigned flags = interface->ifa_flags & (IFF_UP | IFF_RUNNING | IFF_LOOPBACK);
     return interface->ifa_addr && interface->ifa_addr->sa_family == AF_INET &&
-           flags == (IFF_UP | IFF_RUNNING);
+           interface->ifa_flags & IFF_UP;
 }
 
-rondo_status card_find_addresses(uint32_t addresses[CARD_ADDRESSES])
+static bool is_wanted(const struct ifaddrs *interface, const char *name)
+{
+    return *name ? !strcmp(interface->ifa_name, name)
+                 : (interface->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
+}
+
+static rondo_status refuse_interface(const char *name, const struct ifaddrs *interfaces)
+{
+    char list[256] = "none";
+    size_t used = 0;
+    for (const struct ifaddrs *each = interfaces; each && used < sizeof list; each = each->ifa_next)
+        if (is_usable(each))
+            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
+                                     each->ifa_name);
+    return FAIL(RONDO_ERROR_ARGUMENT,
+                "the interface setting (RONDO_INTERFACE) is \"%s\", but the interfaces that are up "
+                "with an IPv4 address are: %s",
+                name, list);
+}
+
+rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_ADDRESSES])
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
         return error_from_errno(RONDO_ERROR_TRANSPORT, "cannot list the network interfaces");
     int count = 0;
     for (struct ifaddrs *each = interfaces; each && count < CARD_ADDRESSES; each = each->ifa_next)
-        if (leads_outside(each))
+        if (is_usable(each) && is_wanted(each, interface))
             addresses[count++] = ((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr;
+    rondo_status status = count || !*interface ? RONDO_OK : refuse_interface(interface, interfaces);
     freeifaddrs(interfaces);
     if (count == 0)
         addresses[0] = htonl(INADDR_LOOPBACK);
-    return RONDO_OK;
+    return status;
 }

@@ -7,7 +7,10 @@
 /* All but the addresses and the port. */
 rondo_status card_make(struct card *card);
 
-/* The addresses of the interfaces that are up; loopback only if there is no other. */
-rondo_status card_find_addresses(uint32_t addresses[CARD_ADDRESSES]);
+/* The addresses of the named interface. With "", of all that are up; loopback only if there is no
+ * other. */
+rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_ADDRESSES]);
+
+rondo_status card_draw_random(void *bytes, size_t count);
 
 #endif

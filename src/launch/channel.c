@@ -4,9 +4,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "launch/accept.h"
+#include "launch/card.h"
 #include "launch/dial.h"
 
 #include <fcntl.h>
+#include <net/if.h>
+#include <stdio.h>
 #include <string.h>
 
 static const double FLUSH_CHECK_SECONDS = 0.0005;
@@ -14,6 +17,7 @@ static const double FLUSH_CHECK_SECONDS = 0.0005;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_handlers_once = PTHREAD_ONCE_INIT;
 static bool fork_handlers_set;
+static char interface[IF_NAMESIZE];
 
 static void close_all(void)
 {
@@ -53,6 +57,17 @@ static rondo_status open_local(void)
     return status;
 }
 
+rondo_status channel_use_interface(const char *name)
+{
+    uint32_t addresses[CARD_ADDRESSES];
+    rondo_status status = *name ? card_find_addresses(name, addresses) : RONDO_OK;
+    take_lock();
+    if (!status)
+        snprintf(interface, sizeof interface, "%s", name);
+    drop_lock();
+    return status;
+}
+
 rondo_status channel_open(bool network)
 {
     pthread_once(&fork_handlers_once, set_fork_handlers);
@@ -61,7 +76,7 @@ rondo_status channel_open(bool network)
     take_lock();
     rondo_status status = process_self() ? RONDO_OK : open_local();
     if (!status && network && process_self()->card.port == 0)
-        status = accept_listen_tcp(&process_self()->card);
+        status = accept_listen_tcp(&process_self()->card, interface);
     drop_lock();
     return status;
 }
@@ -80,6 +95,13 @@ rondo_status channel_process(const struct card *card, struct process **process)
     rondo_status status = process_find(card, process);
     drop_lock();
     return status;
+}
+
+void channel_copy_card(const struct process *process, struct card *card)
+{
+    take_lock();
+    *card = process->card;
+    drop_lock();
 }
 
 /* It takes the message over. */

@@ -13,7 +13,10 @@
 #include <stdint.h>
 
 /* Raise it with every change to what ranks send each other, by any path. */
-enum { WIRE_VERSION = 1 };
+enum { WIRE_VERSION = 2 };
+
+/* In place of the version, on a card that was read from an id. A full one replaces its host. */
+enum { CARD_FROM_ID = 0 };
 
 enum { CARD_HOST_BYTES = 64, CARD_ADDRESSES = 8, CARD_TOKEN_BYTES = 16 };
 
@@ -50,12 +53,19 @@ struct channel_listener {
 
 /* Every function is thread-safe, but only one thread polls. */
 
+/* Names the one interface by which other nodes reach this process, or with "" lets them try all.
+ * It refuses one that has no address, and changes nothing once the channel is on the network. */
+rondo_status channel_use_interface(const char *name);
+
 /* Opens the channel unless it is open. It listens on the network once `network` has been true. */
 rondo_status channel_open(bool network);
 struct process *channel_self(void);
 
 /* Finds a process by its card's id, or makes it known. */
 rondo_status channel_process(const struct card *card, struct process **process);
+
+/* For the whole of a card, whose addresses may be learnt later. */
+void channel_copy_card(const struct process *process, struct card *card);
 
 /* Sends, or queues a copy; it never blocks. Messages to one process, which may be this one, keep
  * their order, and those to a lost one are dropped. `fd` is -1, or a descriptor to duplicate into a

@@ -75,6 +75,10 @@ rondo_status process_find(const struct card *card, struct process **process)
         memcpy(found->card.addresses, card->addresses, sizeof card->addresses);
         found->card.port = card->port;
     }
+    if (found->card.wire_version == CARD_FROM_ID && card->wire_version != CARD_FROM_ID) {
+        found->card.wire_version = card->wire_version;
+        memcpy(found->card.host, card->host, CARD_HOST_BYTES - 1);
+    }
     *process = found;
     return RONDO_OK;
 }

@@ -15,7 +15,8 @@ typedef struct rondo_comm rondo_comm;
 enum {
     RONDO_HOST = -1,           /* as a device: none */
     RONDO_NEAREST_DEVICE = -2, /* as a device: a GPU near this rank's cores */
-    RONDO_NO_RING = -1         /* as a ring id: file nothing */
+    RONDO_NO_RING = -1,        /* as a ring id: file nothing */
+    RONDO_NO_COLOR = -1        /* as a color: this rank joins no part */
 };
 
 /* Joins the PMIx job, or is alone without a launcher. The world is ring 0. The two are counted, and
@@ -29,6 +30,22 @@ int rondo_size(const rondo_comm *comm);
 int rondo_local_rank(const rondo_comm *comm);
 int rondo_local_size(const rondo_comm *comm);
 int rondo_comm_device(const rondo_comm *comm);
+
+/* What ranks need to find each other with no launcher. One makes it, and hands it to the others by
+ * any means. It lets in whoever holds it, and serves one communicator. */
+typedef struct {
+    char bytes[128];
+} rondo_id;
+
+rondo_status rondo_id_create(rondo_id *id);
+rondo_status rondo_comm_join(const rondo_id *id, int rank, int size, int device, rondo_comm **comm,
+                             rondo_when when);
+
+/* Makes a communicator of the ranks that give the same color, in the order of their keys and then
+ * their ranks. All of the parent's ranks call it. With RONDO_NO_COLOR, `comm` becomes NULL. */
+rondo_status rondo_comm_split(rondo_comm *parent, int color, int key, rondo_comm **comm,
+                              rondo_when when);
+rondo_status rondo_comm_duplicate(rondo_comm *parent, rondo_comm **comm, rondo_when when);
 
 /* Makes one rank for each device, all in this process, with no launcher and no rondo_init. A device
  * may repeat, and RONDO_HOST makes threads the ranks. A count of 0 means every GPU; comms must then

@@ -1,0 +1,15 @@
+/* What the functions that make a communicator share. */
+#ifndef RONDO_API_MAKING_H
+#define RONDO_API_MAKING_H
+
+#include "api/when.h"
+#include "base/error.h"
+
+static inline rondo_status making_check_when(rondo_when when)
+{
+    if (when_on_stream(when) || when.mode == WHEN_PERSISTENT)
+        return FAIL(RONDO_ERROR_ARGUMENT, "when must be now or async to make a communicator");
+    return when_check(when);
+}
+
+#endif

@@ -1,0 +1,64 @@
+/* What embedders need: the version, the log, and the priority setting. */
+#include "config.h"
+#include "tests/support/ranks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void version(struct rank *self)
+{
+    (void)self;
+    int major = -1, minor = -1, patch = -1;
+    char dotted[64];
+    EXPECT(strcmp(rondo_version(NULL, NULL, NULL), PACKAGE_VERSION) == 0);
+    rondo_version(&major, &minor, &patch);
+    snprintf(dotted, sizeof dotted, "%d.%d.%d", major, minor, patch);
+    EXPECT(strcmp(dotted, PACKAGE_VERSION) == 0);
+    EXPECT(major == RONDO_VERSION_MAJOR && minor == RONDO_VERSION_MINOR &&
+           patch == RONDO_VERSION_PATCH);
+}
+
+static void count_lines_on_ring(rondo_log_level level, const char *line, void *count)
+{
+    EXPECT(!strchr(line, '\n'));
+    *(int *)count += level == RONDO_LOG_INFO && strstr(line, "ring 7 has 1 rank");
+}
+
+static void make_ring(const struct rank *self, const char *level)
+{
+    rondo_comm *ring;
+    EXPECT_OK(rondo_comm_set(self->comm, "log", level));
+    EXPECT_OK(rondo_ring_create(self->comm, 7, NULL, 0, &ring, rondo_now()));
+    EXPECT_OK(rondo_comm_free(&ring));
+}
+
+static void log_function(struct rank *self)
+{
+    int lines = 0;
+    rondo_set_log(count_lines_on_ring, &lines);
+    make_ring(self, "warn");
+    EXPECT(lines == 0);
+    make_ring(self, "info");
+    EXPECT(lines == 1);
+    rondo_set_log(NULL, NULL);
+    make_ring(self, "info");
+    EXPECT(lines == 1);
+}
+
+static void priority(struct rank *self)
+{
+    EXPECT_OK(rondo_comm_set(self->comm, "priority", "high"));
+    EXPECT_OK(rondo_comm_set(self->comm, "priority", "normal"));
+    EXPECT_REFUSED(rondo_comm_set(self->comm, "priority", "1"), "normal or high");
+}
+
+static const struct test tests[] = {
+    {"the library, its header and its package have one version", version, "1 bare thread"},
+    {"a log function gets the lines that the level lets through", log_function, "1 thread"},
+    {"the priority is normal or high", priority, "1 thread"},
+};
+
+int main(int argc, char **argv)
+{
+    return ranks_main_on_host(argc, argv, tests, COUNT_OF(tests));
+}

@@ -1,0 +1,24 @@
+/* The check that a new communicator works, and has the ranks that it should. */
+#ifndef RONDO_TESTS_COMMS_MEMBERS_H
+#define RONDO_TESTS_COMMS_MEMBERS_H
+
+#include "tests/support/ranks.h"
+
+/* `members` holds the job's rank for each of the communicator's. NULL stands for all, in order. */
+static inline void expect_members(const struct rank *self, rondo_comm *comm, const int *members,
+                                  int count)
+{
+    int gathered[MOST_RANKS];
+    EXPECT(rondo_size(comm) == count);
+    EXPECT_OK(rondo_all_gather(&self->rank, gathered, 1, RONDO_INT32, comm, rondo_now()));
+    for (int i = 0; i < count; i++)
+        EXPECT(gathered[i] == (members ? members[i] : i));
+    EXPECT(gathered[rondo_rank(comm)] == self->rank);
+}
+
+static inline void expect_everyone(const struct rank *self, rondo_comm *comm)
+{
+    expect_members(self, comm, NULL, self->size);
+}
+
+#endif
