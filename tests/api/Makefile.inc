@@ -5,7 +5,19 @@ libranks_la_SOURCES = tests/support/board.c tests/support/board.h tests/support/
 	tests/support/pattern.h tests/support/ranks.c tests/support/ranks.h
 RANKS_LIBS = libranks.la libtap.la librondo.la
 
-API_TESTS = tests/api/all_gather tests/api/arguments tests/api/failures tests/api/rings
+# Calls of every operation, and what they should give; see tests/support/run.h.
+check_LTLIBRARIES += libtrials.la
+libtrials_la_SOURCES = tests/support/call.c tests/support/memory.c tests/support/memory.h \
+	tests/support/numbers.c tests/support/numbers.h tests/support/oracle.c \
+	tests/support/oracle.h tests/support/random.c tests/support/random.h tests/support/run.c \
+	tests/support/run.h tests/support/sums.c tests/support/sums.h tests/support/trial.c \
+	tests/support/trial.h
+libtrials_la_LIBADD = -lm
+TRIALS_LIBS = libtrials.la $(RANKS_LIBS)
+
+API_TESTS = tests/api/all_gather tests/api/arguments tests/api/barrier tests/api/failures \
+	tests/api/large tests/api/mismatches tests/api/opaque tests/api/random tests/api/refusals \
+	tests/api/reproducible tests/api/requests tests/api/rings tests/api/threads
 API_TEST_SUPPORT = tests/api/gather.c tests/api/gather.h
 check_PROGRAMS += $(API_TESTS) tests/api/hello
 TESTS += $(API_TESTS) tests/api/start.sh
@@ -30,3 +42,39 @@ tests_api_hello_LDFLAGS = -no-install
 tests_api_rings_SOURCES = tests/api/rings.c $(API_TEST_SUPPORT)
 tests_api_rings_LDADD = $(RANKS_LIBS)
 tests_api_rings_LDFLAGS = -no-install
+
+tests_api_barrier_SOURCES = tests/api/barrier.c
+tests_api_barrier_LDADD = $(TRIALS_LIBS)
+tests_api_barrier_LDFLAGS = -no-install
+
+tests_api_large_SOURCES = tests/api/large.c
+tests_api_large_LDADD = $(TRIALS_LIBS)
+tests_api_large_LDFLAGS = -no-install
+
+tests_api_mismatches_SOURCES = tests/api/mismatches.c
+tests_api_mismatches_LDADD = $(TRIALS_LIBS)
+tests_api_mismatches_LDFLAGS = -no-install
+
+tests_api_opaque_SOURCES = tests/api/opaque.c
+tests_api_opaque_LDADD = $(TRIALS_LIBS)
+tests_api_opaque_LDFLAGS = -no-install
+
+tests_api_random_SOURCES = tests/api/random.c
+tests_api_random_LDADD = $(TRIALS_LIBS)
+tests_api_random_LDFLAGS = -no-install
+
+tests_api_refusals_SOURCES = tests/api/refusals.c
+tests_api_refusals_LDADD = $(TRIALS_LIBS)
+tests_api_refusals_LDFLAGS = -no-install
+
+tests_api_reproducible_SOURCES = tests/api/reproducible.c
+tests_api_reproducible_LDADD = $(TRIALS_LIBS)
+tests_api_reproducible_LDFLAGS = -no-install
+
+tests_api_requests_SOURCES = tests/api/requests.c
+tests_api_requests_LDADD = $(TRIALS_LIBS)
+tests_api_requests_LDFLAGS = -no-install
+
+tests_api_threads_SOURCES = tests/api/threads.c
+tests_api_threads_LDADD = $(TRIALS_LIBS)
+tests_api_threads_LDFLAGS = -no-install

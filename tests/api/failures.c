@@ -301,7 +301,6 @@ static void other_traffic_keeps_no_call_alive(struct rank *self)
     EXPECT_OK(rondo_comm_free(&traffic.comm));
 }
 
-#define UCX " RONDO_TRANSPORTS=ucx"
 #define EACH_PATH "3 threads; 3 processes; 3 processes" UCX
 #define EACH_PATH_AND_SIZE EACH_PATH "; 3 threads large; 3 processes large; 3 processes large" UCX
 #define MORTAL                                                                         \

@@ -38,8 +38,8 @@ static void try_size(const rank *self, const workspace &space, ordering order,
                      const char *algorithm, size_t bytes, unsigned seed)
 {
     gather call = draw_gather(self, bytes, seed);
-    expect_context("%s by %s, %zu bytes, memory kind %d, in place %d, offsets %zu and %zu",
-                   algorithm, order == BY_HOST ? "host" : "stream", bytes, space.kind,
+    expect_context("%s by %s, %zu bytes, %s memory, in place %d, offsets %zu and %zu", algorithm,
+                   order == BY_HOST ? "host" : "stream", bytes, memory_names[space.kind],
                    call.in_place, call.in_offset, call.out_offset);
     EXPECT_OK(rondo_comm_set(self->comm, "algorithm", algorithm));
     if (order == BY_HOST) {
@@ -85,9 +85,12 @@ static void sweep_by_host(rank *self)
     sweep(self, BY_HOST);
 }
 
+constexpr int GPU_KINDS = MEMORY_KINDS - DEVICE_MEMORY;
+
 static void try_kind(const rank *self, int kind, unsigned *seed)
 {
-    workspace space = workspace_open(self, MIB + 1, (memory_kind)(kind % MEMORY_KINDS));
+    workspace space =
+        workspace_open(self, MIB + 1, (memory_kind)(DEVICE_MEMORY + kind % GPU_KINDS));
     for (ordering order : {BY_STREAM, BY_HOST})
         for (const char *algorithm : {"ring", "auto"})
             for (size_t bytes : {(size_t)5, 40 * KIB, MIB + 1})
@@ -99,7 +102,7 @@ static void try_kind(const rank *self, int kind, unsigned *seed)
 static void kinds_of_memory(rank *self)
 {
     unsigned seed = 0;
-    for (int kind = 0; kind < MEMORY_KINDS; kind++) {
+    for (int kind = 0; kind < GPU_KINDS; kind++) {
         try_kind(self, kind, &seed);
         try_kind(self, kind + self->rank, &seed);
     }

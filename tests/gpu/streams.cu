@@ -262,6 +262,53 @@ static void two_rings(rank *self)
     EXPECT_OK(rondo_comm_free(&second));
 }
 
+static void gather_on(const rank *self, workspace space, cudaStream_t stream, const char *name)
+{
+    space.stream = stream;
+    unsigned seed = 0;
+    for (const char *direct_copy : {"1", "0"}) {
+        EXPECT_OK(rondo_comm_set(self->comm, "direct_copy", direct_copy));
+        for (size_t bytes : {(size_t)8, 20 * KIB, MIB}) {
+            expect_context("%s, %zu bytes, direct_copy %s", name, bytes, direct_copy);
+            settle(self, space, {bytes, ++seed});
+        }
+    }
+}
+
+/* Kernels on one stream cannot wait for each other. A stream belongs to one GPU, so each rank takes
+ * that of the first rank on its own. */
+static void streams_in_common(rank *self)
+{
+    workspace space = workspace_open(self, MIB);
+    long streams[MOST_RANKS];
+    rank_exchange(self, (long)space.stream, streams);
+    gather_on(self, space, (cudaStream_t)streams[gpu_of(self->rank)], "one stream for all");
+    gather_on(self, space, nullptr, "the NULL stream");
+    gather_on(self, space, cudaStreamPerThread, "cudaStreamPerThread");
+    gather_on(self, space, self->rank == 1 ? cudaStreamPerThread : nullptr, "one of each");
+    workspace_close(self, space);
+}
+
+static int priority_of(rondo_comm *comm)
+{
+    int priority;
+    EXPECT_CUDA(cudaStreamGetPriority(stream_of(comm), &priority));
+    return priority;
+}
+
+static void high_priority(rank *self)
+{
+    int lowest, highest;
+    EXPECT_CUDA(cudaSetDevice(gpu_of(self->rank)));
+    EXPECT_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+    rondo_comm *urgent;
+    EXPECT_OK(rondo_comm_set(self->comm, "priority", "high"));
+    EXPECT_OK(rondo_ring_create(self->comm, 1, nullptr, 0, &urgent, rondo_now()));
+    EXPECT(priority_of(self->comm) == lowest);
+    EXPECT(priority_of(urgent) == highest);
+    EXPECT_OK(rondo_comm_free(&urgent));
+}
+
 static const test tests[] = {
     {"a slow producer's data is right with rondo_wait_compute and stale without", wait_compute,
      "2 threads; 2 processes"},
@@ -275,6 +322,9 @@ static const test tests[] = {
     {"the first stream-ordered call attaches", attaches_at_first_call,
      "2 unattached threads; 2 unattached processes"},
     {"two rings run at once on their own streams", two_rings, "2 threads; 2 processes"},
+    {"ranks may pass the same stream, the NULL stream or the per-thread one", streams_in_common,
+     "3 threads"},
+    {"a ring that is made with a high priority has it on its stream", high_priority, "1 thread"},
 };
 
 int main(int argc, char **argv)

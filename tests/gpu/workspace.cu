@@ -43,13 +43,12 @@ __global__ static void fill(unsigned char *data, size_t bytes, unsigned seed, in
         data[i] = pattern_byte(seed, rank, i);
 }
 
-__global__ static void check_blocks(const unsigned char *data, size_t bytes, unsigned seed,
-                                    int blocks, report *wrong)
+__global__ static void check(const unsigned char *data, size_t bytes, unsigned seed, int rank,
+                             report *wrong)
 {
-    for (int block = 0; block < blocks; block++)
-        for (size_t i = first_index(); i < bytes; i += stride())
-            if (data[block * bytes + i] != pattern_byte(seed, block, i))
-                return complain(wrong, seed, block * bytes + i);
+    for (size_t i = first_index(); i < bytes; i += stride())
+        if (data[i] != pattern_byte(seed, rank, i))
+            return complain(wrong, seed, i);
 }
 
 __global__ static void check_guards(const unsigned char *data, size_t bytes, unsigned seed,
@@ -116,25 +115,35 @@ int ranks_main_on_gpus(int argc, char **argv, const test *tests, size_t count)
     return ranks_main(argc, argv, &on_gpus);
 }
 
+unsigned char *allocate_kind(memory_kind kind, size_t bytes, cudaStream_t stream)
+{
+    unsigned char *data = nullptr;
+    if (kind == PAGEABLE_MEMORY)
+        data = (unsigned char *)aligned_alloc(CACHE_LINE, round_up(bytes, CACHE_LINE));
+    else if (kind == PINNED_MEMORY)
+        EXPECT_CUDA(cudaHostAlloc(&data, bytes, cudaHostAllocPortable));
+    else if (kind == MANAGED_MEMORY)
+        EXPECT_CUDA(cudaMallocManaged(&data, bytes));
+    else if (kind == POOL_MEMORY)
+        EXPECT_CUDA(cudaMallocAsync(&data, bytes, stream));
+    else
+        EXPECT_CUDA(cudaMalloc(&data, bytes));
+    EXPECT(data || bytes == 0);
+    return data;
+}
+
+void free_kind(memory_kind kind, unsigned char *data)
+{
+    if (kind == PAGEABLE_MEMORY)
+        free(data);
+    else
+        EXPECT_CUDA(kind == PINNED_MEMORY ? cudaFreeHost(data) : cudaFree(data));
+}
+
 static unsigned char *allocate(const workspace &space, size_t data_bytes)
 {
     size_t bytes = GUARD_BYTES + CACHE_LINE + data_bytes + GUARD_BYTES;
-    unsigned char *memory;
-    if (space.kind == PINNED_MEMORY)
-        EXPECT_CUDA(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable));
-    else if (space.kind == MANAGED_MEMORY)
-        EXPECT_CUDA(cudaMallocManaged(&memory, bytes));
-    else if (space.kind == POOL_MEMORY)
-        EXPECT_CUDA(cudaMallocAsync(&memory, bytes, space.stream));
-    else
-        EXPECT_CUDA(cudaMalloc(&memory, bytes));
-    return memory + GUARD_BYTES;
-}
-
-static void deallocate(const workspace &space, unsigned char *data)
-{
-    unsigned char *memory = data - GUARD_BYTES;
-    EXPECT_CUDA(space.kind == PINNED_MEMORY ? cudaFreeHost(memory) : cudaFree(memory));
+    return allocate_kind(space.kind, bytes, space.stream) + GUARD_BYTES;
 }
 
 /* A kernel is loaded at its first launch, which blocks while any other kernel waits. */
@@ -165,8 +174,8 @@ workspace workspace_new(int rank, int size, size_t largest, memory_kind kind)
 
 void workspace_free(workspace &space)
 {
-    deallocate(space, space.in);
-    deallocate(space, space.out);
+    free_kind(space.kind, space.in - GUARD_BYTES);
+    free_kind(space.kind, space.out - GUARD_BYTES);
     EXPECT_CUDA(cudaFreeHost(const_cast<signals *>(space.mapped)));
     EXPECT_CUDA(cudaStreamDestroy(space.stream));
 }
@@ -213,6 +222,29 @@ void workspace_release(const workspace &space)
     space.mapped->released = true;
 }
 
+void block_clear(const workspace &space, unsigned char *data, size_t bytes)
+{
+    clear_with_guards<<<blocks_for(bytes), THREADS, 0, space.stream>>>(data, bytes);
+}
+
+void block_fill(const workspace &space, unsigned char *data, size_t bytes, unsigned seed)
+{
+    fill<<<blocks_for(bytes), THREADS, 0, space.stream>>>(data, bytes, seed, space.rank);
+}
+
+void block_check(const workspace &space, const unsigned char *data, size_t bytes, unsigned seed,
+                 int sender)
+{
+    check<<<blocks_for(bytes), THREADS, 0, space.stream>>>(data, bytes, seed, sender,
+                                                           &space.mapped->wrong_data);
+}
+
+void block_check_guards(const workspace &space, const unsigned char *data, size_t bytes,
+                        unsigned seed)
+{
+    check_guards<<<1, THREADS, 0, space.stream>>>(data, bytes, seed, &space.mapped->wrong_guard);
+}
+
 static unsigned char *output_of(const workspace &space, const gather &call)
 {
     return space.out + call.out_offset;
@@ -226,19 +258,15 @@ static unsigned char *input_of(const workspace &space, const gather &call)
 
 void gather_fill_input(const workspace &space, const gather &call)
 {
-    fill<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(input_of(space, call), call.bytes,
-                                                               call.seed, space.rank);
+    block_fill(space, input_of(space, call), call.bytes, call.seed);
 }
 
 void gather_prepare(const workspace &space, const gather &call)
 {
     EXPECT(call.bytes <= space.largest);
-    size_t total = call.bytes * space.size;
-    clear_with_guards<<<blocks_for(total), THREADS, 0, space.stream>>>(output_of(space, call),
-                                                                       total);
+    block_clear(space, output_of(space, call), call.bytes * space.size);
     if (!call.in_place)
-        clear_with_guards<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(
-            input_of(space, call), call.bytes);
+        block_clear(space, input_of(space, call), call.bytes);
     gather_fill_input(space, call);
 }
 
@@ -251,18 +279,16 @@ rondo_status gather_call(const workspace &space, const gather &call, rondo_comm 
 
 void gather_check_guards(const workspace &space, const gather &call)
 {
-    report *wrong = &space.mapped->wrong_guard;
-    check_guards<<<1, THREADS, 0, space.stream>>>(output_of(space, call), call.bytes * space.size,
-                                                  call.seed, wrong);
+    block_check_guards(space, output_of(space, call), call.bytes * space.size, call.seed);
     if (!call.in_place)
-        check_guards<<<1, THREADS, 0, space.stream>>>(input_of(space, call), call.bytes, call.seed,
-                                                      wrong);
+        block_check_guards(space, input_of(space, call), call.bytes, call.seed);
 }
 
 void gather_check(const workspace &space, const gather &call)
 {
-    check_blocks<<<blocks_for(call.bytes), THREADS, 0, space.stream>>>(
-        output_of(space, call), call.bytes, call.seed, space.size, &space.mapped->wrong_data);
+    for (int sender = 0; sender < space.size; sender++)
+        block_check(space, output_of(space, call) + sender * call.bytes, call.bytes, call.seed,
+                    sender);
     gather_check_guards(space, call);
 }
 
@@ -276,11 +302,21 @@ void gather_on_stream(const workspace &space, const gather &call, rondo_comm *co
 cudaGraphExec_t gather_capture(const rank *self, const workspace &space, const gather &call,
                                rondo_comm *comm)
 {
-    cudaGraph_t graph;
-    cudaGraphExec_t replay;
+    capture_begin(self, space);
+    EXPECT_OK(gather_call(space, call, comm, rondo_on(space.stream)));
+    return capture_end(self, space);
+}
+
+void capture_begin(const rank *self, const workspace &space)
+{
     rank_barrier(self);
     EXPECT_CUDA(cudaStreamBeginCapture(space.stream, cudaStreamCaptureModeThreadLocal));
-    EXPECT_OK(gather_call(space, call, comm, rondo_on(space.stream)));
+}
+
+cudaGraphExec_t capture_end(const rank *self, const workspace &space)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t replay;
     EXPECT_CUDA(cudaStreamEndCapture(space.stream, &graph));
     rank_barrier(self);
     EXPECT_CUDA(cudaGraphInstantiateWithFlags(&replay, graph, 0));

@@ -2,6 +2,7 @@
 #ifndef RONDO_TESTS_GPU_WORKSPACE_H
 #define RONDO_TESTS_GPU_WORKSPACE_H
 
+#include "tests/support/memory.h"
 #include "tests/support/ranks.h"
 
 #include <cuda_runtime.h>
@@ -9,15 +10,15 @@
 #define EXPECT_CUDA(call) expect_cuda(__FILE__, __LINE__, #call, call)
 void expect_cuda(const char *file, int line, const char *call, cudaError_t error);
 
-#define UCX " RONDO_TRANSPORTS=ucx"
-
 int gpu_count();
 int gpu_of(int rank);
 
 /* Runs a table with each rank on its GPU, or skips it where there is none. */
 int ranks_main_on_gpus(int argc, char **argv, const test *tests, size_t count);
 
-enum memory_kind { DEVICE_MEMORY, PINNED_MEMORY, MANAGED_MEMORY, POOL_MEMORY, MEMORY_KINDS };
+/* Pool memory is ready in the order of the stream. */
+unsigned char *allocate_kind(memory_kind kind, size_t bytes, cudaStream_t stream);
+void free_kind(memory_kind kind, unsigned char *data);
 
 /* The ranks agree on the first three. */
 struct gather {
@@ -57,6 +58,14 @@ void workspace_verify(const workspace &space);
 void workspace_hold(const workspace &space, cudaStream_t stream);
 void workspace_release(const workspace &space);
 
+/* These work on any part of the buffers that has room for guards. Clearing sets those too. */
+void block_clear(const workspace &space, unsigned char *data, size_t bytes);
+void block_fill(const workspace &space, unsigned char *data, size_t bytes, unsigned seed);
+void block_check(const workspace &space, const unsigned char *data, size_t bytes, unsigned seed,
+                 int sender);
+void block_check_guards(const workspace &space, const unsigned char *data, size_t bytes,
+                        unsigned seed);
+
 /* The steps of an all-gather. Prepare clears the output, sets the guards and fills the input. */
 void gather_prepare(const workspace &space, const gather &call);
 void gather_fill_input(const workspace &space, const gather &call);
@@ -71,5 +80,9 @@ void gather_on_stream(const workspace &space, const gather &call, rondo_comm *co
 /* Captures the call alone. All ranks do it together, with nothing under way. */
 cudaGraphExec_t gather_capture(const rank *self, const workspace &space, const gather &call,
                                rondo_comm *comm);
+
+/* The same for whatever is queued on the workspace's stream between the two. */
+void capture_begin(const rank *self, const workspace &space);
+cudaGraphExec_t capture_end(const rank *self, const workspace &space);
 
 #endif

@@ -31,6 +31,11 @@ bool job_says(const char *word)
     return board_says(shared, word);
 }
 
+const char *job_words(void)
+{
+    return shared->words;
+}
+
 void rank_barrier(const struct rank *self)
 {
     long reached = atomic_fetch_add(&shared->seats[self->rank].barriers, 1) + 1;
@@ -139,6 +144,7 @@ void board_run_ranks(const char *path, const struct suite *suite)
     close(file);
     EXPECT(shared != MAP_FAILED);
     running = suite;
+    expect_explain_crashes();
     if (job_says("processes"))
         run_as_process();
     else

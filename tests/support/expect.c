@@ -4,12 +4,14 @@
 #include "base/clock.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 512 };
+enum { TEXT_BYTES = 1024 };
 
 static _Thread_local int this_rank;
 static _Thread_local char context[TEXT_BYTES];
@@ -25,6 +27,23 @@ void expect_context(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
+}
+
+static struct sigaction earlier_action;
+
+/* On return the fault comes again, to whatever would have had it: UCX or a sanitizer, say. */
+static void explain_crash(int number)
+{
+    struct iovec parts[] = {{"a rank faulted\n  context: ", 0}, {context, 0}, {"\n", 0}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        parts[i].iov_len = strlen(parts[i].iov_base);
+    (void)!writev(STDERR_FILENO, parts, COUNT_OF(parts));
+    sigaction(number, &earlier_action, NULL);
+}
+
+void expect_explain_crashes(void)
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = explain_crash}, &earlier_action);
 }
 
 void expect_fail(const char *file, int line, const char *format, ...)

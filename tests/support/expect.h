@@ -26,6 +26,9 @@ extern "C" {
 void expect_set_rank(int rank);
 void expect_context(const char *format, ...) PRINTF_LIKE(1);
 
+/* Makes a thread that faults print its context first. */
+void expect_explain_crashes(void);
+
 void expect_fail(const char *file, int line, const char *format, ...) PRINTF_LIKE(3)
     __attribute__((noreturn));
 void expect_status(const char *file, int line, const char *call, rondo_status got,

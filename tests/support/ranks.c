@@ -145,6 +145,9 @@ static void run_job(struct harness *harness, size_t test, int size, const char *
     for (char **filter = harness->filters; *filter; filter++)
         if (!strstr(name, *filter))
             return;
+    const char *only = getenv("TEST_ONLY");
+    if (only && !strstr(name, only))
+        return;
     if (harness->reason_to_skip) {
         tap_skip(name, harness->reason_to_skip);
         return;

@@ -1,8 +1,8 @@
 /* Runs a table of tests, each a function that every rank of a job calls.
  *
  * Each job is a fresh child with a time limit, and makes one TAP line. `PROGRAM TEXT...` runs only
- * the jobs whose names hold every TEXT. $TEST_RUN is the launcher, and $TEST_TIME_LIMIT replaces
- * the suite's limit. */
+ * the jobs whose names hold every TEXT, and $TEST_ONLY is one more. $TEST_RUN is the launcher, and
+ * $TEST_TIME_LIMIT replaces the suite's limit. */
 #ifndef RONDO_TESTS_SUPPORT_RANKS_H
 #define RONDO_TESTS_SUPPORT_RANKS_H
 
@@ -35,6 +35,8 @@ struct test {
     const char *jobs;
 };
 
+#define UCX " RONDO_TRANSPORTS=ucx"
+
 struct suite {
     const struct test *tests;
     size_t count;
@@ -48,6 +50,7 @@ int ranks_main(int argc, char **argv, const struct suite *suite);
 int ranks_main_on_host(int argc, char **argv, const struct test *tests, size_t count);
 
 bool job_says(const char *word);
+const char *job_words(void);
 
 /* The rest works without Rondo. The barrier does not wait for ranks that have returned from the
  * test, left or died. */
