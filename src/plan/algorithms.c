@@ -3,23 +3,122 @@
 
 #include "base/error.h"
 #include "plan/all_gather/all_gather.h"
+#include "plan/all_reduce/all_reduce.h"
+#include "plan/all_to_all/all_to_all.h"
+#include "plan/barrier/barrier.h"
+#include "plan/broadcast/broadcast.h"
+#include "plan/gather/gather.h"
+#include "plan/reduce/reduce.h"
+#include "plan/reduce_scatter/reduce_scatter.h"
+#include "plan/scan/scan.h"
 
-static const struct method *const methods[OPERATIONS][ALGORITHMS] = {
-    [OPERATION_ALL_GATHER][ALGORITHM_RING] = &all_gather_ring,
-    [OPERATION_ALL_GATHER][ALGORITHM_TREE] = &all_gather_tree,
-    [OPERATION_ALL_GATHER][ALGORITHM_DIRECT] = &all_gather_direct,
-    [OPERATION_ALL_GATHER][ALGORITHM_BRUCK] = &all_gather_bruck,
+struct row {
+    const struct method *method;
+    enum rigour rigour;                          /* what reduces nothing is as strict as can be */
+    enum { ONE_VARIANT, TWO_VARIANTS } variants; /* whether key.in_place matters */
+};
+
+static const struct row all_gather[ALGORITHMS] = {
+    [ALGORITHM_RING] = {&all_gather_ring, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_TREE] = {&all_gather_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_DIRECT] = {&all_gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_BRUCK] = {&all_gather_bruck, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row all_to_all[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&all_to_all_direct, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_RING] = {&all_to_all_ring, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_BRUCK] = {&all_to_all_bruck, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row gather[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_TREE] = {&gather_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row broadcast[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&broadcast_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_TREE] = {&broadcast_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_RING] = {&broadcast_ring, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_SPLIT] = {&broadcast_split, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row reduce[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&reduce_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_TREE] = {&reduce_tree, RIGOUR_TREE, ONE_VARIANT},
+    [ALGORITHM_RING] = {&reduce_ring, RIGOUR_ANY, ONE_VARIANT},
+    [ALGORITHM_SPLIT] = {&reduce_split, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row all_reduce[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&all_reduce_direct, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_SPLIT] = {&all_reduce_split, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_RING] = {&all_reduce_ring, RIGOUR_ANY, ONE_VARIANT},
+    [ALGORITHM_TREE] = {&all_reduce_tree, RIGOUR_TREE, ONE_VARIANT},
+    [ALGORITHM_DOUBLING] = {&all_reduce_doubling, RIGOUR_TREE, TWO_VARIANTS},
+    [ALGORITHM_HALVING] = {&all_reduce_halving, RIGOUR_TREE, ONE_VARIANT},
+};
+
+static const struct row reduce_scatter[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&reduce_scatter_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_RING] = {&reduce_scatter_ring, RIGOUR_ANY, ONE_VARIANT},
+    [ALGORITHM_HALVING] = {&reduce_scatter_halving, RIGOUR_TREE, ONE_VARIANT},
+};
+
+static const struct row scan[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&scan_direct, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_DOUBLING] = {&scan_doubling, RIGOUR_TREE, ONE_VARIANT},
+    [ALGORITHM_RING] = {&scan_ring, RIGOUR_RANK_ORDER, ONE_VARIANT},
+};
+
+static const struct row barrier[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&all_gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_BRUCK] = {&barrier_bruck, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row gather_v[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_RING] = {&gather_ring, RIGOUR_ONE_STEP, ONE_VARIANT},
+};
+
+static const struct row all_to_all_v[ALGORITHMS] = {
+    [ALGORITHM_DIRECT] = {&all_to_all_direct, RIGOUR_ONE_STEP, TWO_VARIANTS},
+    [ALGORITHM_RING] = {&all_to_all_ring, RIGOUR_ONE_STEP, TWO_VARIANTS},
+};
+
+static const struct row *const rows[OPERATIONS] = {
+    [OPERATION_ALL_GATHER] = all_gather,
+    [OPERATION_ALL_TO_ALL] = all_to_all,
+    [OPERATION_GATHER] = gather,
+    [OPERATION_SCATTER] = gather,
+    [OPERATION_BROADCAST] = broadcast,
+    [OPERATION_REDUCE] = reduce,
+    [OPERATION_ALL_REDUCE] = all_reduce,
+    [OPERATION_REDUCE_SCATTER] = reduce_scatter,
+    [OPERATION_SCAN] = scan,
+    [OPERATION_EXCLUSIVE_SCAN] = scan,
+    [OPERATION_BARRIER] = barrier,
+    [OPERATION_ALL_GATHER_V] = all_gather,
+    [OPERATION_GATHER_V] = gather_v,
+    [OPERATION_SCATTER_V] = gather_v,
+    [OPERATION_ALL_TO_ALL_V] = all_to_all_v,
+    [OPERATION_REDUCE_SCATTER_V] = reduce_scatter,
 };
 
 const struct method *method_find(enum operation operation, enum algorithm algorithm)
 {
     bool known = (unsigned)operation < OPERATIONS && (unsigned)algorithm < ALGORITHMS;
-    return known ? methods[operation][algorithm] : NULL;
+    return known ? rows[operation][algorithm].method : NULL;
 }
 
-bool plan_exists(enum operation operation, enum algorithm algorithm)
+bool plan_exists(enum operation operation, enum algorithm algorithm, enum rigour rigour)
 {
-    return method_find(operation, algorithm) != NULL;
+    return method_find(operation, algorithm) && rows[operation][algorithm].rigour >= rigour;
+}
+
+bool plan_differs_in_place(enum operation operation, enum algorithm algorithm)
+{
+    return method_find(operation, algorithm) && rows[operation][algorithm].variants == TWO_VARIANTS;
 }
 
 rondo_status plan_build(const struct layout *layout, struct plan_key key, int rank,
@@ -35,6 +134,9 @@ rondo_status plan_build(const struct layout *layout, struct plan_key key, int ra
     if (key.root < 0 || key.root >= layout->size)
         return FAIL(RONDO_ERROR_ARGUMENT, "root %d is not one of the %d ranks", key.root,
                     layout->size);
+    if (key.scaled && !(operation_traits[key.operation] & HAS_OP))
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s reduces nothing, so it cannot be scaled",
+                    operation_names[key.operation]);
 
     struct builder builder;
     builder_begin(&builder, layout, key, rank);

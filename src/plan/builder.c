@@ -4,17 +4,23 @@
 #include "base/error.h"
 #include "plan/array.h"
 #include "plan/contract.h"
+#include "plan/lifetimes.h"
 
 #include <stdlib.h>
 
 void builder_begin(struct builder *builder, const struct layout *layout, struct plan_key key,
                    int rank)
 {
+    int offset = layout->position[rank] - layout->position[key.root];
     *builder = (struct builder){.layout = layout,
+                                .operation = key.operation,
                                 .size = layout->size,
                                 .rank = rank,
                                 .position = layout->position[rank],
                                 .root = key.root,
+                                .offset = (offset + layout->size) % layout->size,
+                                .in_place = key.in_place &&
+                                            plan_differs_in_place(key.operation, key.algorithm),
                                 .plan = {.key = key}};
 }
 
@@ -49,10 +55,9 @@ static struct place spell_out(struct builder *builder, struct spot spot, int wid
         return place;
 
     place.index = plan->block_count;
-    int next = spot.along_ring ? builder->layout->position[spot.first] : spot.first;
-    for (int i = 0; i < width; i++, next++)
+    for (int i = 0; i < width; i++)
         plan->blocks[plan->block_count++] =
-            spot.along_ring ? builder->layout->order[next % builder->size] : next;
+            spot.pick ? spot.pick(builder, spot.first, i) : spot.first + i * spot.stride;
     return place;
 }
 
@@ -71,18 +76,22 @@ static bool add_place(struct builder *builder, struct step *step, struct spot sp
     return !place_is_local(place);
 }
 
-static void add_step(struct builder *builder, int width, const struct spot *from, int sources)
+static void add_step(struct builder *builder, int width)
 {
     struct plan *plan = &builder->plan;
-    struct step *step = &plan->steps[plan->step_count++];
-    *step = (struct step){.round = plan->rounds,
-                          .width = width,
-                          .sources = sources,
-                          .first_place = plan->place_count,
-                          .sized_by = {.kind = PLACE_SCRATCH}}; /* not known yet */
-    for (int source = 0; source < sources; source++)
-        step->receives |= add_place(builder, step, from[source]);
-    builder->last_source = from[sources - 1];
+    plan->steps[plan->step_count++] =
+        (struct step){.round = plan->rounds,
+                      .width = width,
+                      .first_place = plan->place_count,
+                      .sized_by = {.kind = PLACE_SCRATCH}}; /* not known yet */
+}
+
+static void add_source(struct builder *builder, struct spot from)
+{
+    struct step *step = last_step(builder);
+    step->sources++;
+    step->receives |= add_place(builder, step, from);
+    builder->last_source = from;
 }
 
 static void add_destination(struct builder *builder, struct spot to)
@@ -99,25 +108,71 @@ static bool continues_last_step(struct builder *builder, int width, struct spot 
     const struct step *step = last_step(builder);
     struct spot last = builder->last_source;
     return step->round == builder->plan.rounds && step->width == width && step->sources == 1 &&
-           last.kind == from.kind && last.first == from.first && last.along_ring == from.along_ring;
+           last.kind == from.kind && last.first == from.first && last.stride == from.stride &&
+           last.pick == from.pick;
 }
 
 void builder_move(struct builder *builder, int width, struct spot from, struct spot to)
 {
     if (!reserve(builder, 2, width))
         return;
-    if (!continues_last_step(builder, width, from))
-        add_step(builder, width, &from, 1);
+    if (!continues_last_step(builder, width, from)) {
+        add_step(builder, width);
+        add_source(builder, from);
+    }
     add_destination(builder, to);
+}
+
+void builder_add_term(struct builder *builder, int width, struct spot term)
+{
+    if (!reserve(builder, 2, width)) /* for the destination too */
+        return;
+    if (!builder->adding_terms)
+        add_step(builder, width);
+    builder->adding_terms = true;
+    add_source(builder, term);
+}
+
+void builder_reduce_into(struct builder *builder, struct spot to)
+{
+    builder->adding_terms = false;
+    if (!builder->out_of_memory)
+        add_destination(builder, to);
 }
 
 void builder_reduce(struct builder *builder, int width, const struct spot *from, int sources,
                     struct spot to)
 {
-    if (!reserve(builder, sources + 1, width))
-        return;
-    add_step(builder, width, from, sources);
-    add_destination(builder, to);
+    for (int source = 0; source < sources; source++)
+        builder_add_term(builder, width, from[source]);
+    builder_reduce_into(builder, to);
+}
+
+void builder_mark_result(struct builder *builder, int ranks)
+{
+    if (!builder->out_of_memory && last_step(builder)->sources > 1)
+        last_step(builder)->averages = ranks;
+}
+
+void builder_send_to_all(struct builder *builder, struct spot from)
+{
+    if (layout_island_size(builder->layout, builder->rank) > 1)
+        builder_move(builder, 1, from, island_message(builder->rank));
+    for (int distance = 1; distance < builder->size; distance++)
+        if (sent_to_all_by(builder, rank_at(builder, distance)).kind == PLACE_PEER)
+            builder_move(builder, 1, from, peer_at(builder, distance));
+}
+
+void builder_reduce_ranks(struct builder *builder, int ranks, enum place_kind sent, struct spot own,
+                          struct spot to)
+{
+    for (int rank = 0; rank < ranks; rank++) {
+        struct spot message =
+            sent == PLACE_PEER ? peer_message(rank) : sent_to_all_by(builder, rank);
+        builder_add_term(builder, 1, rank == builder->rank ? own : message);
+    }
+    builder_reduce_into(builder, to);
+    builder_mark_result(builder, ranks);
 }
 
 void builder_size_like(struct builder *builder, struct spot blocks)
@@ -155,44 +210,50 @@ static bool put_receives_last(struct plan *plan)
     return true;
 }
 
-/* Walks the plan backwards, and takes `lasting` from each step whose source has been written. */
-static bool find_rewritten_sources(struct plan *plan, struct buffers buffers, bool in_place)
+static void size_the_rest(struct builder *builder)
 {
-    bool *written = calloc(max_size(cell_count(buffers, plan), 1), sizeof *written);
-    if (!written)
-        return false;
-    for (int index = plan->step_count - 1; index >= 0; index--) {
-        struct step *step = &plan->steps[index];
-        for (int destination = 0; destination < step->destinations; destination++) {
-            if (step_destinations(plan, step)[destination].kind != PLACE_OUTPUT)
-                continue;
-            for (int i = 0; i < step->width; i++) {
-                int cell = written_cell(plan, buffers, step, destination, i, in_place);
-                if (cell != NO_CELL)
-                    written[cell] = true;
-            }
-        }
-        struct place source = *step_sources(plan, step);
-        for (int i = 0; i < step->width && step->lasting; i++)
-            step->lasting =
-                !written[cell_of(buffers, source.kind, place_block(plan, source, i), in_place)];
+    struct spot first_input = {PLACE_INPUT, 0, .stride = 0};
+    for (int index = 0; index < builder->plan.step_count; index++) {
+        int width = builder->plan.steps[index].width;
+        if (builder->plan.steps[index].sized_by.kind == PLACE_SCRATCH && reserve(builder, 1, width))
+            builder->plan.steps[index].sized_by = spell_out(builder, first_input, width);
     }
-    free(written);
-    return true;
 }
 
-static bool mark_lasting(struct builder *builder)
+/* The first blocks of scratch stand in for the input's, and the algorithm's own follow them. So the
+ * input's lists stay as they are, which `sized_by` shares. */
+static void read_input_from_scratch(struct plan *plan, const struct step *step, int inputs)
+{
+    struct place *places = plan->places + step->first_place;
+    for (struct place *place = places; place < places + step->sources + step->destinations;
+         place++) {
+        for (int i = 0; i < step->width && place->kind == PLACE_SCRATCH; i++)
+            plan->blocks[place->index + i] += inputs;
+        if (place->kind == PLACE_INPUT)
+            place->kind = PLACE_SCRATCH;
+    }
+}
+
+/* Puts a round before all others, which scales the whole input into scratch. */
+static void scale_input(struct builder *builder, int inputs)
 {
     struct plan *plan = &builder->plan;
-    /* Scratch never lasts, since the next slice uses it again. */
-    for (int index = 0; index < plan->step_count; index++) {
-        struct step *step = &plan->steps[index];
-        step->lasting = step->sends && step_sources(plan, step)->kind < PLACE_SCRATCH;
+    int earlier = plan->step_count;
+    builder_reduce(builder, inputs, (struct spot[]){input_block(0)}, 1, scratch_block(0));
+    if (builder->out_of_memory)
+        return;
+
+    struct step scaling = plan->steps[earlier];
+    scaling.round = 0;
+    scaling.scales = true;
+    for (int index = earlier; index > 0; index--) {
+        plan->steps[index] = plan->steps[index - 1];
+        plan->steps[index].round++;
+        read_input_from_scratch(plan, &plan->steps[index], inputs);
     }
-    struct buffers buffers =
-        contracts[plan->key.operation].buffers(builder->size, builder->root, builder->rank);
-    return find_rewritten_sources(plan, buffers, false) &&
-           find_rewritten_sources(plan, buffers, true);
+    plan->steps[0] = scaling;
+    plan->rounds++;
+    plan->scratch_blocks += inputs;
 }
 
 static void free_arrays(struct plan *plan)
@@ -209,9 +270,17 @@ rondo_status builder_finish(struct builder *builder, struct bounds bounds, struc
         draft->rounds = 1; /* a lone rank has its own copy to make */
     draft->widest = bounds.widest > 1 ? bounds.widest : 1;
     draft->scratch_blocks = bounds.scratch_blocks;
+    draft->parts = bounds.parts > 1 ? bounds.parts : 1;
+    draft->gathered = bounds.gathered;
     draft->uses_edges = bounds.uses_edges;
 
-    bool complete = !builder->out_of_memory && put_receives_last(draft) && mark_lasting(builder);
+    struct buffers buffers =
+        contracts[builder->operation].buffers(role_in(builder->layout, draft, builder->rank));
+    size_the_rest(builder);
+    if (draft->key.scaled)
+        scale_input(builder, buffers.inputs);
+    bool complete =
+        !builder->out_of_memory && put_receives_last(draft) && lifetimes_mark(draft, buffers);
     *plan = complete ? malloc(sizeof **plan) : NULL;
     if (!*plan) {
         free_arrays(draft);

@@ -3,6 +3,7 @@
 #include "plan/check.h"
 
 #include "base/error.h"
+#include "plan/check_results.h"
 #include "plan/check_rules.h"
 #include "plan/simulation.h"
 
@@ -11,7 +12,7 @@
 static const char *differing_field(const struct plan *a, const struct plan *b)
 {
     if (a->key.operation != b->key.operation || a->key.algorithm != b->key.algorithm ||
-        a->key.root != b->key.root)
+        a->key.root != b->key.root || a->key.scaled != b->key.scaled)
         return "key";
     if (a->rounds != b->rounds)
         return "rounds";
@@ -19,6 +20,10 @@ static const char *differing_field(const struct plan *a, const struct plan *b)
         return "widest";
     if (a->scratch_blocks != b->scratch_blocks)
         return "scratch_blocks";
+    if (a->parts != b->parts)
+        return "parts";
+    if (a->gathered != b->gathered)
+        return "gathered";
     return a->uses_edges != b->uses_edges ? "uses_edges" : NULL;
 }
 
@@ -30,7 +35,8 @@ static bool names_a_peer(const struct plan *plan)
     return false;
 }
 
-static rondo_status check_shared_fields(int size, const struct plan *const *plans)
+static rondo_status check_shared_fields(int size, const struct contract *contract,
+                                        const struct plan *const *plans)
 {
     bool uses_edges = false;
     for (int rank = 0; rank < size; rank++) {
@@ -41,106 +47,61 @@ static rondo_status check_shared_fields(int size, const struct plan *const *plan
     }
     if (plans[0]->widest < 1 || plans[0]->scratch_blocks < 0)
         return FAIL(RONDO_ERROR_ARGUMENT, "`widest` is below 1, or `scratch_blocks` below 0");
+    if (plans[0]->parts < 1 || (plans[0]->parts > 1 && !(contract->terms & IN_PARTS)))
+        return FAIL(RONDO_ERROR_ARGUMENT, "the operation cannot have %d `parts`", plans[0]->parts);
     if (uses_edges != plans[0]->uses_edges)
         return FAIL(RONDO_ERROR_ARGUMENT, "`uses_edges` is wrong: %s rank sends to a peer",
                     uses_edges ? "some" : "no");
     return RONDO_OK;
 }
 
-struct proof {
-    const struct symbols *symbols;
-    struct result *proven; /* by symbol, so that a result which all ranks hold is walked once */
-    bool *seen;            /* by rank */
-};
-
-/* The number of inputs in an expression, or -1 if one repeats or has no part in the result. */
-static int count_inputs(struct proof *proof, symbol value, struct result wanted)
+/* Adds to the awaited ranks those from which a plan receives in a round. */
+static void await_senders(const struct plan *plan, int round, bool *awaited, int *list, int *count)
 {
-    if (symbol_is_input(proof->symbols, value)) {
-        struct owned_block input = symbol_input(proof->symbols, value);
-        if (input.block != wanted.block || input.rank < wanted.first_rank ||
-            input.rank >= wanted.first_rank + wanted.ranks || proof->seen[input.rank])
-            return -1;
-        proof->seen[input.rank] = true;
-        return 1;
-    }
-    int total = 0;
-    for (int i = 0; i < symbol_reduction(proof->symbols, value)->operands; i++) {
-        int inputs = count_inputs(proof, symbol_operands(proof->symbols, value)[i], wanted);
-        if (inputs < 0)
-            return -1;
-        total += inputs;
-    }
-    return total;
-}
-
-/* A reduction may take its inputs in any order and grouping. */
-static bool is_result(struct proof *proof, symbol value, struct result wanted)
-{
-    if (value == NO_SYMBOL || wanted.ranks == 0)
-        return value == NO_SYMBOL && wanted.ranks == 0;
-    if (memcmp(&proof->proven[value], &wanted, sizeof wanted) == 0)
-        return true;
-    memset(proof->seen + wanted.first_rank, 0, wanted.ranks * sizeof *proof->seen);
-    if (count_inputs(proof, value, wanted) != wanted.ranks)
-        return false;
-    proof->proven[value] = wanted;
-    return true;
-}
-
-static rondo_status wrong_output(int rank, int block, symbol value, struct result wanted)
-{
-    if (value == NO_SYMBOL)
-        return FAIL(RONDO_ERROR_ARGUMENT, "rank %d never writes output block %d", rank, block);
-    if (wanted.ranks == 0)
-        return FAIL(RONDO_ERROR_ARGUMENT, "rank %d must leave output block %d alone", rank, block);
-    if (wanted.ranks == 1)
-        return FAIL(RONDO_ERROR_ARGUMENT,
-                    "output block %d of rank %d is not input block %d of rank %d", block, rank,
-                    wanted.block, wanted.first_rank);
-    return FAIL(RONDO_ERROR_ARGUMENT,
-                "output block %d of rank %d does not reduce input block %d of ranks %d to %d, once "
-                "each",
-                block, rank, wanted.block, wanted.first_rank, wanted.first_rank + wanted.ranks - 1);
-}
-
-static rondo_status compare_outputs(const struct simulation *simulation,
-                                    const struct contract *contract, struct proof *proof)
-{
-    int size = simulation->layout->size;
-    for (int rank = 0; rank < size; rank++) {
-        const struct simulated_rank *state = &simulation->ranks[rank];
-        for (int block = 0; block < state->buffers.outputs; block++) {
-            struct result wanted = contract->result(size, state->plan->key.root, rank, block);
-            symbol value = simulation_output(simulation, rank, block);
-            if (!is_result(proof, value, wanted))
-                return wrong_output(rank, block, value, wanted);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        for (int source = 0; source < step->sources && step->round == round; source++) {
+            struct place from = step_sources(plan, step)[source];
+            if (place_is_local(from) || awaited[from.index])
+                continue;
+            awaited[from.index] = true;
+            list[(*count)++] = from.index;
         }
-    }
-    return RONDO_OK;
 }
 
-static rondo_status check_outputs(const struct simulation *simulation,
-                                  const struct contract *contract)
+/* A rank's end waits for its senders, and for whatever those had received in earlier rounds. */
+static int count_awaited(int size, const struct plan *const *plans, int rank, bool *awaited,
+                         int *list)
 {
-    struct proof proof = {
-        .symbols = &simulation->symbols,
-        .proven = calloc(symbols_count(&simulation->symbols), sizeof *proof.proven),
-        .seen = calloc(simulation->layout->size, sizeof *proof.seen),
-    };
-    rondo_status status = proof.proven && proof.seen ? compare_outputs(simulation, contract, &proof)
-                                                     : FAIL_NO_MEMORY("the check of a plan");
-    free(proof.proven);
-    free(proof.seen);
+    int count = 1;
+    memset(awaited, 0, size * sizeof *awaited);
+    awaited[rank] = true;
+    list[0] = rank;
+    for (int round = plans[0]->rounds - 1; round >= 0; round--)
+        for (int i = 0, later = count; i < later; i++)
+            await_senders(plans[list[i]], round, awaited, list, &count);
+    return count;
+}
+
+static rondo_status check_waiting(int size, const struct plan *const *plans)
+{
+    bool *awaited = calloc(size, sizeof *awaited);
+    int *list = calloc(size, sizeof *list);
+    rondo_status status = awaited && list ? RONDO_OK : FAIL_NO_MEMORY("the check of a plan");
+    for (int rank = 0; rank < size && awaited && list && !status; rank++)
+        if (count_awaited(size, plans, rank, awaited, list) < size)
+            status = FAIL(RONDO_ERROR_ARGUMENT, "rank %d may end before all have started", rank);
+    free(awaited);
+    free(list);
     return status;
 }
 
 rondo_status check_plans(const struct layout *layout, const struct contract *contract,
-                         const struct plan *const *plans)
+                         const struct plan *const *plans, enum rigour *rigour)
 {
-    rondo_status status = check_shared_fields(layout->size, plans);
+    *rigour = RIGOUR_ONE_STEP;
+    rondo_status status = check_shared_fields(layout->size, contract, plans);
     for (int rank = 0; rank < layout->size && !status; rank++) {
-        struct buffers buffers = contract->buffers(layout->size, plans[rank]->key.root, rank);
+        struct buffers buffers = contract->buffers(role_in(layout, plans[rank], rank));
         status = check_rules(layout, buffers, rank, plans[rank]);
     }
     if (status)
@@ -149,7 +110,8 @@ rondo_status check_plans(const struct layout *layout, const struct contract *con
     struct simulation simulation;
     status = simulation_run(&simulation, layout, contract, plans);
     if (!status)
-        status = check_outputs(&simulation, contract);
+        status = contract->terms & ONLY_WAITS ? check_waiting(layout->size, plans)
+                                              : check_results(&simulation, rigour);
     simulation_destroy(&simulation);
     return status;
 }

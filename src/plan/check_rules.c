@@ -16,8 +16,11 @@ struct audit {
     const struct plan *plan;
     struct buffers buffers;
     int rank;
+    int modes;    /* 2 if the plan must be right in place too, and else 1 */
+    int gathered; /* so far in the round at hand */
     const struct step **last_to, **last_from; /* by peer: the step with the latest message */
     struct write *last_write[2];              /* by whether in place, and then by cell */
+    const struct step **last_use[2];          /* likewise */
 };
 
 static bool same_round(const struct step *earlier, const struct step *step)
@@ -48,6 +51,8 @@ static const char *check_place(const struct audit *audit, struct place place, in
 {
     const struct layout *layout = audit->layout;
     if (place_is_local(place)) {
+        if (place.kind != PLACE_SCRATCH && audit->buffers.lacks[place.kind])
+            return "touches a buffer that the rank lacks";
         bool writes_input = !is_source && place.kind == PLACE_INPUT;
         return writes_input ? "writes to the input" : check_blocks(audit, place, width);
     }
@@ -88,6 +93,33 @@ static const char *check_form(struct audit *audit, const struct step *step)
     if (step->sized_by.kind >= PLACE_SCRATCH || check_blocks(audit, step->sized_by, step->width))
         return "is not sized by blocks of the input or output";
     return NULL;
+}
+
+static const char *check_arithmetic(struct audit *audit, const struct step *step)
+{
+    if (step->scales && (step->sources > 1 || step->sends || step->receives))
+        return "scales, but is not a local step with one source";
+    if (step->averages && step->sources == 1)
+        return "has `averages`, but one source";
+
+    if (step == audit->plan->steps || step[-1].round != step->round)
+        audit->gathered = 0;
+    for (int source = 0; source < step->sources && step->sources > 1; source++)
+        if (!place_is_local(step_sources(audit->plan, step)[source]))
+            audit->gathered += step->width;
+    return audit->gathered > audit->plan->gathered ? "reduces more messages than `gathered`" : NULL;
+}
+
+/* Where only the ends of an edge know its size, a message is one block for one rank. */
+static const char *check_edge_counts(struct audit *audit, const struct step *step)
+{
+    if (!(operation_traits[audit->plan->key.operation] & EDGE_COUNTS))
+        return NULL;
+    for (int i = 0; i < step->sources + step->destinations; i++)
+        if (step->width > 1 || audit->plan->places[step->first_place + i].kind == PLACE_ISLAND)
+            return "has several blocks or readers, though each edge has its own size";
+    return audit->buffers.lacks[step->sized_by.kind] ? "has a size that the rank cannot know"
+                                                     : NULL;
 }
 
 static const char *check_order(struct audit *audit, const struct step *step)
@@ -160,13 +192,13 @@ static const char *compare_reads(const struct audit *audit, const struct step *s
 static const char *check_writes(struct audit *audit, const struct step *step)
 {
     const char *fault = note_writes(audit, step, false);
-    return fault ? fault : note_writes(audit, step, true);
+    return fault || audit->modes == 1 ? fault : note_writes(audit, step, true);
 }
 
 static const char *check_reads(struct audit *audit, const struct step *step)
 {
     const char *fault = compare_reads(audit, step, false);
-    return fault ? fault : compare_reads(audit, step, true);
+    return fault || audit->modes == 1 ? fault : compare_reads(audit, step, true);
 }
 
 /* Runs once all of the plan's writes are noted. */
@@ -174,13 +206,41 @@ static const char *check_lasting(struct audit *audit, const struct step *step)
 {
     struct place from = *step_sources(audit->plan, step);
     bool lasts = step->sends && from.kind != PLACE_SCRATCH;
-    for (int in_place = 0; in_place < 2; in_place++)
+    for (int in_place = 0; in_place < audit->modes; in_place++)
         for (int i = 0; i < step->width && lasts; i++) {
             int cell = place_cell(audit->plan, audit->buffers, from, i, in_place);
             const struct step *writer = audit->last_write[in_place][cell].step;
             lasts = !writer || writer < step;
         }
     return lasts == step->lasting ? NULL : "has `lasting` wrong";
+}
+
+static const char *note_uses(struct audit *audit, const struct step *step)
+{
+    const struct place *places = step_sources(audit->plan, step);
+    for (int in_place = 0; in_place < audit->modes; in_place++)
+        for (int place = 0; place < step->sources + step->destinations; place++)
+            for (int i = 0; i < step->width && place_is_local(places[place]); i++) {
+                int cell = place_cell(audit->plan, audit->buffers, places[place], i, in_place);
+                audit->last_use[in_place][cell] = step;
+            }
+    return NULL;
+}
+
+/* Runs once all of the plan's uses are noted. */
+static const char *check_final(struct audit *audit, const struct step *step)
+{
+    bool final = true;
+    for (int destination = 0; destination < step->destinations && final; destination++) {
+        struct place to = step_destinations(audit->plan, step)[destination];
+        final = to.kind == PLACE_OUTPUT;
+        for (int in_place = 0; in_place < audit->modes; in_place++)
+            for (int i = 0; i < step->width && final; i++) {
+                int cell = place_cell(audit->plan, audit->buffers, to, i, in_place);
+                final = audit->last_use[in_place][cell] == step;
+            }
+    }
+    return final == step->final ? NULL : "has `final` wrong";
 }
 
 typedef const char *step_check(struct audit *audit, const struct step *step);
@@ -204,6 +264,8 @@ static rondo_status audit_plan(struct audit *audit)
     rondo_status status;
     if ((status = check_steps(audit, check_form, 0, count)) ||
         (status = check_steps(audit, check_order, 0, count)) ||
+        (status = check_steps(audit, check_arithmetic, 0, count)) ||
+        (status = check_steps(audit, check_edge_counts, 0, count)) ||
         (status = check_steps(audit, check_messages, 0, count)))
         return status;
 
@@ -214,7 +276,10 @@ static rondo_status audit_plan(struct audit *audit)
             (status = check_steps(audit, check_reads, first, end)))
             return status;
     }
-    return check_steps(audit, check_lasting, 0, count);
+    if ((status = check_steps(audit, check_lasting, 0, count)) ||
+        (status = check_steps(audit, note_uses, 0, count)))
+        return status;
+    return check_steps(audit, check_final, 0, count);
 }
 
 rondo_status check_rules(const struct layout *layout, struct buffers buffers, int rank,
@@ -223,18 +288,22 @@ rondo_status check_rules(const struct layout *layout, struct buffers buffers, in
     size_t cells = max_size(cell_count(buffers, plan), 1);
     const struct step **messages = calloc(2 * (size_t)layout->size, sizeof(const struct step *));
     struct write *writes = calloc(2 * cells, sizeof *writes);
+    const struct step **uses = calloc(2 * cells, sizeof(const struct step *));
     rondo_status status;
-    if (messages && writes)
+    if (messages && writes && uses)
         status = audit_plan(&(struct audit){.layout = layout,
                                             .plan = plan,
                                             .buffers = buffers,
                                             .rank = rank,
+                                            .modes = serves_in_place(plan) ? 2 : 1,
                                             .last_to = messages,
                                             .last_from = messages + layout->size,
-                                            .last_write = {writes, writes + cells}});
+                                            .last_write = {writes, writes + cells},
+                                            .last_use = {uses, uses + cells}});
     else
         status = FAIL_NO_MEMORY("the check of a plan");
     free(messages);
     free(writes);
+    free(uses);
     return status;
 }

@@ -4,8 +4,9 @@
 
 #include "plan/contract.h"
 
-/* A plan that passes is safe to simulate. It also reads no input block after a write in place has
- * changed it, so it reads and writes the same values in place as it does otherwise. */
+/* A plan that passes is safe to simulate. If it serves in place, it also reads no input block after
+ * a write in place has changed it, so it reads and writes the same values in place as it does
+ * otherwise. */
 rondo_status check_rules(const struct layout *layout, struct buffers buffers, int rank,
                          const struct plan *plan);
 

@@ -4,9 +4,15 @@
 
 #include "plan/plan.h"
 
+/* One rank's part in a call. */
+struct role {
+    int size, root, rank, parts;
+};
+
 struct buffers {
     int inputs, outputs; /* in blocks */
     int overlay;         /* in place, input block i is output block i + overlay, if there is one */
+    bool lacks[PLACE_SCRATCH]; /* the input or output has only sizes on this rank, and no memory */
 };
 
 /* One input block of each of some consecutive ranks, reduced. With one rank it is a copy, and with
@@ -16,12 +22,32 @@ struct result {
     int first_rank, ranks;
 };
 
+enum {
+    SIZE_BY_RANK = 1,  /* input blocks of different ranks may differ in size */
+    SIZE_BY_BLOCK = 2, /* and so may those with different numbers */
+    IN_PARTS = 4,      /* the plan cuts the buffers, into blocks that differ likewise */
+    SAME_EVERYWHERE = 8,
+    ONLY_WAITS = 16 /* the blocks are empty, and no rank may end before all have started */
+};
+
 struct contract {
-    struct buffers (*buffers)(int size, int root, int rank);
-    struct result (*result)(int size, int root, int rank, int output_block);
+    struct buffers (*buffers)(struct role role);
+    struct result (*result)(struct role role, int output_block);
+    unsigned terms;
 };
 
 extern const struct contract contracts[OPERATIONS];
+
+static inline struct role role_in(const struct layout *layout, const struct plan *plan, int rank)
+{
+    return (struct role){layout->size, plan->key.root, rank, plan->parts};
+}
+
+/* Whether a plan must be right in place as well as out of place. */
+static inline bool serves_in_place(const struct plan *plan)
+{
+    return plan->key.in_place || !plan_differs_in_place(plan->key.operation, plan->key.algorithm);
+}
 
 enum { NO_CELL = -1 };
 

@@ -19,9 +19,12 @@ static symbol source_of(const struct symbols *symbols, symbol result, int source
 
 static int mover_of(const struct simulation *simulation, symbol result)
 {
-    return symbol_is_input(&simulation->symbols, result)
-               ? simulation->last_sends[result].rank
-               : symbol_reduction(&simulation->symbols, result)->rank;
+    const struct symbols *symbols = &simulation->symbols;
+    if (!symbol_is_input(symbols, result))
+        return symbol_reduction(symbols, result)->rank;
+    enum operation operation = simulation->ranks[0].plan->key.operation;
+    bool scatters = operation == OPERATION_SCATTER || operation == OPERATION_SCATTER_V;
+    return scatters ? symbol_input(symbols, result).block : simulation->last_sends[result].rank;
 }
 
 /* Counts the output blocks that hold a result, and lists them unless `blocks` is NULL. */
@@ -67,6 +70,8 @@ static void list_moves(const struct simulation *simulation, struct fusion *fusio
                 !find_destinations(simulation, result, NULL))
                 continue;
             struct fused_move move = {rank, source_count(symbols, result), .first_block = blocks};
+            if (!symbol_is_input(symbols, result))
+                move.averages = symbol_reduction(symbols, result)->averages;
             for (int source = 0; source < move.sources; source++)
                 fusion->blocks[blocks++] =
                     symbol_input(symbols, source_of(symbols, result, source));
@@ -130,9 +135,12 @@ rondo_status fusion_build(const struct layout *layout, const struct plan *const 
                           struct fusion **fusion)
 {
     *fusion = NULL;
+    const struct contract *contract = &contracts[plans[0]->key.operation];
+    if (contract->terms & ONLY_WAITS || plans[0]->key.scaled)
+        return RONDO_OK;
+
     struct simulation simulation;
-    rondo_status status =
-        simulation_run(&simulation, layout, &contracts[plans[0]->key.operation], plans);
+    rondo_status status = simulation_run(&simulation, layout, contract, plans);
     if (!status)
         status = fuse(&simulation, fusion);
     simulation_destroy(&simulation);

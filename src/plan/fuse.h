@@ -14,6 +14,7 @@ struct fused_move {
     int rank;
     int sources, destinations;
     int first_block; /* in fusion.blocks: the sources, and then the destinations */
+    int averages;    /* as in the step that it stands for */
 };
 
 /* The moves are independent, so a barrier before them and one after is all the order they need. */
@@ -24,8 +25,9 @@ struct fusion {
     bool safe_in_place; /* they stay independent when any of the ranks work in place */
 };
 
-/* Takes every rank's plan. Gives NULL, and RONDO_OK, where they do not fuse: a result is reduced in
- * more than one step. A block that is only copied is moved by the rank that sends it. */
+/* Takes every rank's plan. Gives NULL, and RONDO_OK, where they do not fuse: in a barrier, with
+ * key.scaled, or if a result is reduced in more than one step. A block that is only copied is moved
+ * by the last rank to send it; but in a scatter, where that is always the root, by its receiver. */
 rondo_status fusion_build(const struct layout *layout, const struct plan *const *plans,
                           struct fusion **fusion);
 void fusion_free(struct fusion *fusion);

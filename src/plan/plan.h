@@ -5,6 +5,9 @@
  * An engine may run the whole plan once for each slice, the same range of bytes of every block,
  * which is what bounds scratch memory and fills pipelines.
  *
+ * A buffer has one block, or one for each rank. In broadcast, the reductions of a whole vector and
+ * the scans, it has `parts` blocks of one size, of which the last may be short or empty.
+ *
  * The engines rely on these rules, and the checker holds every plan to them:
  *  - A message is sent and received in rounds of the same number.
  *  - A round has at most one message from one rank to another, be it to the peer or to the island.
@@ -43,12 +46,30 @@ struct step {
     struct place sized_by; /* blocks of the input or output that are as large as the step's */
     bool sends, receives;
     bool lasting; /* it sends blocks that no later step or slice writes, so they may be lent */
+    bool final;   /* no later step reads or writes what it writes, which is all output */
+    bool scales;  /* it has one source, which it multiplies by the call's scalar */
+    int averages; /* where it makes a result of several sources, the ranks in that result; else 0 */
 };
 
+/* How strictly a plan keeps the order of a reduction. Each implies those before it. A step combines
+ * its sources as base/reduce/reduce.h says. */
+enum rigour {
+    RIGOUR_ANY,
+    RIGOUR_RANK_ORDER, /* lower ranks are always on the left */
+    RIGOUR_TREE,       /* the very pairs that one step with every rank's input would form */
+    RIGOUR_ONE_STEP    /* and it is one step, so that no partial result is rounded */
+};
+
+/* It has no padding, so that it compares as bytes. */
 struct plan_key {
     enum operation operation;
     enum algorithm algorithm;
     int root; /* 0 where the operation has none */
+
+    /* The ranks may differ in this. It changes only a rank's local steps and places, and is set only
+     * where plan_differs_in_place. */
+    int in_place;
+    int scaled; /* the first round scales the input into scratch, which then stands in for it */
 };
 
 struct plan {
@@ -62,6 +83,8 @@ struct plan {
     int rounds;
     int widest;         /* no message has more blocks; at least 1 */
     int scratch_blocks; /* no rank uses more */
+    int parts;          /* at least 1 */
+    int gathered;       /* no round has more blocks of messages as sources of reductions */
     bool uses_edges;    /* some rank sends to a PLACE_PEER */
 };
 
@@ -87,9 +110,12 @@ static inline int place_block(const struct plan *plan, struct place place, int i
     return plan->blocks[place.index + i];
 }
 
-bool plan_exists(enum operation operation, enum algorithm algorithm);
+/* Whether there is such a plan that is at least that strict. Every operation has one of each. */
+bool plan_exists(enum operation operation, enum algorithm algorithm, enum rigour rigour);
 
-/* One plan serves in place and not: an engine skips a copy of a block onto itself. */
+bool plan_differs_in_place(enum operation operation, enum algorithm algorithm);
+
+/* An engine skips a copy of a block onto itself. A reduction may write to one of its own sources. */
 rondo_status plan_build(const struct layout *layout, struct plan_key key, int rank,
                         struct plan **plan);
 void plan_free(struct plan *plan);

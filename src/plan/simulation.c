@@ -104,9 +104,27 @@ static rondo_status evaluate_block(struct simulation *simulation, int rank, cons
                         step->round);
         simulation->operands[source] = *value;
     }
-    if (step->sources > 1)
-        *value = symbols_reduce(&simulation->symbols, simulation->operands, step->sources, rank);
+    if (step->sources > 1 || step->scales)
+        *value = symbols_reduce(&simulation->symbols, simulation->operands, step->sources,
+                                step->averages, rank);
     return *value == NO_SYMBOL ? FAIL_NO_MEMORY("the symbols of a plan") : RONDO_OK;
+}
+
+/* Whether the i-th block of `sized_by` is as large as the value, whatever the call's counts. */
+static bool is_sized_rightly(const struct simulation *simulation, int rank, const struct step *step,
+                             int i, symbol value)
+{
+    const struct simulated_rank *state = &simulation->ranks[rank];
+    struct owned_block named = {rank, place_block(state->plan, step->sized_by, i)};
+    if (step->sized_by.kind == PLACE_OUTPUT) {
+        struct result result = simulation->contract->result(state->role, named.block);
+        named = (struct owned_block){result.first_rank, result.block};
+    }
+    const struct symbols *symbols = &simulation->symbols;
+    struct owned_block held = symbol_input(symbols, symbol_leftmost(symbols, value));
+    unsigned terms = simulation->contract->terms;
+    return (!(terms & SIZE_BY_RANK) || named.rank == held.rank) &&
+           (!(terms & (SIZE_BY_BLOCK | IN_PARTS)) || named.block == held.block);
 }
 
 /* Works out what a step makes, and empties the slots that it reads. */
@@ -125,8 +143,12 @@ static rondo_status evaluate(struct simulation *simulation, int rank, const stru
         if (!place_is_local(sources[source]))
             status = match_message(rank, step, sources[source],
                                    slot(simulation, sources[source].index, rank));
-    for (int i = 0; i < step->width && !status; i++)
+    for (int i = 0; i < step->width && !status; i++) {
         status = evaluate_block(simulation, rank, step, i, &values[i]);
+        if (!status && !is_sized_rightly(simulation, rank, step, i, values[i]))
+            status = FAIL(RONDO_ERROR_ARGUMENT, "rank %d has `sized_by` wrong in round %d", rank,
+                          step->round);
+    }
     for (int source = 0; source < step->sources; source++)
         if (!place_is_local(sources[source]))
             release(&slot(simulation, sources[source].index, rank)->message);
@@ -231,8 +253,7 @@ static bool fill_inputs(struct simulation *simulation, int rank)
     return true;
 }
 
-static bool set_up(struct simulation *simulation, const struct contract *contract,
-                   const struct plan *const *plans)
+static bool set_up(struct simulation *simulation, const struct plan *const *plans)
 {
     int size = simulation->layout->size, most_inputs = 1;
     simulation->ranks = calloc(size, sizeof *simulation->ranks);
@@ -240,8 +261,10 @@ static bool set_up(struct simulation *simulation, const struct contract *contrac
     if (!simulation->ranks || !simulation->slots)
         return false;
     for (int rank = 0; rank < size; rank++) {
-        struct buffers buffers = contract->buffers(size, plans[rank]->key.root, rank);
-        simulation->ranks[rank] = (struct simulated_rank){.plan = plans[rank], .buffers = buffers};
+        struct role role = role_in(simulation->layout, plans[rank], rank);
+        struct buffers buffers = simulation->contract->buffers(role);
+        simulation->ranks[rank] =
+            (struct simulated_rank){.plan = plans[rank], .role = role, .buffers = buffers};
         if (buffers.inputs > most_inputs)
             most_inputs = buffers.inputs;
     }
@@ -257,8 +280,8 @@ static bool set_up(struct simulation *simulation, const struct contract *contrac
 rondo_status simulation_run(struct simulation *simulation, const struct layout *layout,
                             const struct contract *contract, const struct plan *const *plans)
 {
-    *simulation = (struct simulation){.layout = layout};
-    if (!set_up(simulation, contract, plans))
+    *simulation = (struct simulation){.layout = layout, .contract = contract};
+    if (!set_up(simulation, plans))
         return FAIL_NO_MEMORY("the symbols of a plan");
 
     rondo_status status = RONDO_OK;

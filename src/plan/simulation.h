@@ -11,6 +11,7 @@
 
 struct simulated_rank {
     const struct plan *plan;
+    struct role role;
     struct buffers buffers;
     symbol *cells; /* NO_SYMBOL until written */
     int next_step;
@@ -22,6 +23,7 @@ struct last_send {
 
 struct simulation {
     const struct layout *layout;
+    const struct contract *contract;
     struct symbols symbols;
     struct simulated_rank *ranks;
     struct last_send *last_sends; /* of each input block's symbol */
@@ -31,7 +33,8 @@ struct simulation {
 };
 
 /* Each plan must be well formed by itself. Fails with RONDO_ERROR_ARGUMENT if they deadlock, read
- * an unwritten block, or disagree on a message. Destroy the simulation whatever the status. */
+ * an unwritten block, mistake a size, or disagree on a message. Destroy the simulation whatever the
+ * status. */
 rondo_status simulation_run(struct simulation *simulation, const struct layout *layout,
                             const struct contract *contract, const struct plan *const *plans);
 void simulation_destroy(struct simulation *simulation);

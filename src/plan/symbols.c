@@ -20,7 +20,8 @@ void symbols_destroy(struct symbols *symbols)
 }
 
 /* The entry that holds this reduction, or the free one where it belongs. */
-static symbol *find_entry(const struct symbols *symbols, const symbol *operands, int count)
+static symbol *find_entry(const struct symbols *symbols, const symbol *operands, int count,
+                          int averages)
 {
     uint64_t hash = 0;
     for (int i = 0; i < count; i++)
@@ -30,6 +31,7 @@ static symbol *find_entry(const struct symbols *symbols, const symbol *operands,
         if (*entry == 0)
             return entry;
         if (symbol_reduction(symbols, *entry)->operands == count &&
+            symbol_reduction(symbols, *entry)->averages == averages &&
             memcmp(symbol_operands(symbols, *entry), operands, count * sizeof *operands) == 0)
             return entry;
     }
@@ -48,8 +50,9 @@ static bool grow_table(struct symbols *symbols)
     symbols->table = table;
     symbols->table_size = 2 * needed;
     for (symbol value = symbols->inputs; value < symbols_count(symbols); value++) {
-        int count = symbol_reduction(symbols, value)->operands;
-        *find_entry(symbols, symbol_operands(symbols, value), count) = value;
+        const struct reduction *reduction = symbol_reduction(symbols, value);
+        *find_entry(symbols, symbol_operands(symbols, value), reduction->operands,
+                    reduction->averages) = value;
     }
     return true;
 }
@@ -69,15 +72,16 @@ static bool make_room(struct symbols *symbols, int count)
     return grow_table(symbols);
 }
 
-symbol symbols_reduce(struct symbols *symbols, const symbol *operands, int count, int rank)
+symbol symbols_reduce(struct symbols *symbols, const symbol *operands, int count, int averages,
+                      int rank)
 {
     if (!make_room(symbols, count))
         return NO_SYMBOL;
-    symbol *entry = find_entry(symbols, operands, count);
+    symbol *entry = find_entry(symbols, operands, count, averages);
     if (*entry == 0) {
         *entry = symbols_count(symbols);
-        symbols->reductions[symbols->reduction_count++] =
-            (struct reduction){count, symbols->operand_count, rank};
+        symbols->reductions[symbols->reduction_count++] = (struct reduction){
+            count, symbols->operand_count, averages, rank, symbol_leftmost(symbols, operands[0])};
         memcpy(symbols->operands + symbols->operand_count, operands, count * sizeof *operands);
         symbols->operand_count += count;
     }

@@ -1,5 +1,6 @@
 /* Symbols stand for what a block holds: one rank's input block, or one step's reduction of other
- * symbols in order. They are interned, so equal numbers mean equal expressions, and equal bits. */
+ * symbols in order. A reduction of a single symbol scales it. They are interned, so equal numbers
+ * mean equal expressions, and equal bits. */
 #ifndef RONDO_PLAN_SYMBOLS_H
 #define RONDO_PLAN_SYMBOLS_H
 
@@ -10,7 +11,9 @@ enum { NO_SYMBOL = -1 };
 
 struct reduction {
     int operands, first_operand; /* in symbols.operands */
+    int averages;                /* as in its step; it is part of the expression */
     int rank;                    /* the lowest that made it */
+    symbol leftmost;             /* of the inputs in it */
 };
 
 /* Input blocks have the first numbers, and reductions the rest. */
@@ -28,7 +31,8 @@ void symbols_init(struct symbols *symbols, int ranks, int inputs_per_rank);
 void symbols_destroy(struct symbols *symbols);
 
 /* The symbol for `rank`'s reduction of these operands, or NO_SYMBOL if memory has run out. */
-symbol symbols_reduce(struct symbols *symbols, const symbol *operands, int count, int rank);
+symbol symbols_reduce(struct symbols *symbols, const symbol *operands, int count, int averages,
+                      int rank);
 
 static inline int symbols_count(const struct symbols *symbols)
 {
@@ -53,6 +57,11 @@ static inline struct owned_block symbol_input(const struct symbols *symbols, sym
 static inline struct reduction *symbol_reduction(const struct symbols *symbols, symbol value)
 {
     return &symbols->reductions[value - symbols->inputs];
+}
+
+static inline symbol symbol_leftmost(const struct symbols *symbols, symbol value)
+{
+    return symbol_is_input(symbols, value) ? value : symbol_reduction(symbols, value)->leftmost;
 }
 
 static inline const symbol *symbol_operands(const struct symbols *symbols, symbol value)

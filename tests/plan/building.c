@@ -93,8 +93,15 @@ int main(void)
     tap_ok(refuses_plan(team, (struct plan_key){0}, 9, "rank 9"), "an unknown rank is refused");
     tap_ok(refuses_plan(team, (struct plan_key){.root = -1}, 0, "root -1"),
            "an unknown root is refused");
+    tap_ok(refuses_plan(team, (struct plan_key){.scaled = true}, 0, "cannot be scaled"),
+           "scaling is refused where nothing is reduced");
     tap_ok(reports_no_memory(build_again, team), "building reports any allocation that fails");
     tap_ok(reports_no_memory(fuse, team), "fusing reports any allocation that fails");
+    team_free(team);
+
+    struct plan_key scaled = {OPERATION_ALL_REDUCE, ALGORITHM_SPLIT, .scaled = true};
+    team = team_build(make_layout(40, 4, 1), scaled, ALL_IN_PLACE);
+    tap_ok(reports_no_memory(build_again, team), "so does building a scaled reduction");
     team_free(team);
     return tap_done();
 }

@@ -9,7 +9,8 @@ static const struct contract *const all_gather = &contracts[OPERATION_ALL_GATHER
 static void expect(struct team team, const struct contract *contract, const char *name,
                    const char *complaint)
 {
-    rondo_status status = check_plans(team.layout, contract, team_plans(team));
+    enum rigour rigour;
+    rondo_status status = check_plans(team.layout, contract, team_plans(team), &rigour);
     bool passed = complaint
                       ? status == RONDO_ERROR_ARGUMENT && strstr(rondo_last_error(), complaint)
                       : status == RONDO_OK;
@@ -50,7 +51,8 @@ static void swap_steps(struct plan *plan, int a, int b)
 
 static void test_wrong_data(void)
 {
-    DAMAGE(RING, *block(plan, 2, 0) = 1, "a wrong block", "block 0 of rank 2 is not input block 0");
+    DAMAGE(RING, *block(plan, 2, 0) = 1;
+           plan->steps[1].final = true, "a wrong block", "block 0 of rank 2 is not input block 0");
     DAMAGE(RING, plan->step_count--, "a dropped receive", "rank 1 never receives what rank 0");
     DAMAGE(DIRECT, plan->steps[0].destinations--, "a dropped send",
            "rank 2 waits for rank 1 to send");
@@ -82,6 +84,8 @@ static void test_malformed_steps(void)
     DAMAGE(RING, plan->steps[2].lasting = false, "a missing `lasting`", "`lasting`");
     DAMAGE(RING, *block(plan, 3, 1) = 1, "`lasting` on an input that is overwritten in place",
            "`lasting`");
+    DAMAGE(RING, plan->steps[1].final = true, "`final` on a block that is passed on", "`final`");
+    DAMAGE(RING, plan->steps[3].final = false, "a missing `final`", "`final`");
     DAMAGE(RING, plan->steps[2].sized_by.kind = PLACE_SCRATCH, "a step with no size", "not sized");
 }
 
@@ -107,6 +111,8 @@ static void test_shared_fields(void)
     DAMAGE(RING, plan->rounds++, "`rounds` that differs", "differ in `rounds`");
     DAMAGE(RING, plan->widest++, "`widest` that differs", "differ in `widest`");
     DAMAGE(RING, plan->scratch_blocks++, "scratch that differs", "differ in `scratch_blocks`");
+    DAMAGE(RING, plan->parts++, "`parts` that differs", "differ in `parts`");
+    DAMAGE(RING, plan->gathered++, "`gathered` that differs", "differ in `gathered`");
     DAMAGE(RING, plan->uses_edges = false, "`uses_edges` that differs", "differ in `uses_edges`");
 }
 
@@ -217,10 +223,9 @@ static void test_written_plans(void)
 }
 
 /* A contract with a reduction: rank r wants the sum of ranks 0 to r in its first block alone. */
-static struct result prefix_sum(int size, int root, int rank, int output_block)
+static struct result prefix_sum(struct role role, int output_block)
 {
-    (void)size, (void)root;
-    return (struct result){.ranks = output_block == 0 ? rank + 1 : 0};
+    return (struct result){.ranks = output_block == 0 ? role.rank + 1 : 0};
 }
 
 static void sum_in_turn(struct builder *builder, int first, int stride)
@@ -233,6 +238,8 @@ static void sum_in_turn(struct builder *builder, int first, int stride)
         if (first + i <= builder->rank)
             builder_reduce(builder, 1, (struct spot[]){sum, scratch_block(first + i * stride)}, 2,
                            sum);
+        if (first + i == builder->rank)
+            builder_mark_result(builder, builder->rank + 1);
         builder_end_round(builder);
     }
 }
@@ -268,11 +275,94 @@ static struct team summers(void (*write)(struct builder *))
 
 static void test_reductions(void)
 {
-    struct contract sums = {all_gather->buffers, prefix_sum};
+    struct contract sums = {all_gather->buffers, prefix_sum, 0};
     expect(summers(sum_rightly), &sums, "a sum made in many steps", NULL);
     expect(summers(sum_one_twice), &sums, "a sum with a term twice", "ranks 0 to 2, once each");
     expect(summers(sum_too_few), &sums, "a sum that lacks a term", "ranks 0 to 1, once each");
     expect(summers(sum_and_spill), &sums, "a write to a block that has no result", "alone");
+}
+
+/* Damages a plan of any operation on 3 ranks in one island. */
+#define DAMAGE_TO(OPERATION, ALGORITHM, is_scaled, rank, statement, name, complaint)               \
+    do {                                                                                           \
+        struct plan_key key = {OPERATION_##OPERATION, ALGORITHM_##ALGORITHM,                       \
+                               .scaled = (is_scaled)};                                             \
+        struct team team = team_build(make_layout(3, ONE_ISLAND, RANK_ORDER), key, NONE_IN_PLACE); \
+        struct plan *plan = team.plans[rank];                                                      \
+        statement;                                                                                 \
+        expect(team, &contracts[key.operation], name, complaint);                                  \
+    } while (0)
+
+static void swap_terms(struct plan *plan, int step)
+{
+    struct place first = *place(plan, step, 0);
+    *place(plan, step, 0) = *place(plan, step, 1);
+    *place(plan, step, 1) = first;
+}
+
+static void set_shared_fields(struct team team, int parts, int gathered)
+{
+    for (int rank = 0; rank < team.layout->size; rank++) {
+        team.plans[rank]->parts = parts;
+        team.plans[rank]->gathered = gathered;
+    }
+}
+
+static void test_arithmetic(void)
+{
+    DAMAGE_TO(ALL_REDUCE, DIRECT, false, 1, swap_terms(plan, 1), "an all-reduce in two orders",
+              "not the expression");
+    DAMAGE_TO(REDUCE, DIRECT, false, 0, plan->steps[0].averages = 2, "an average of too few",
+              "`averages` wrong");
+    DAMAGE_TO(REDUCE, DIRECT, false, 0, plan->steps[0].averages = 0, "a result with no average",
+              "`averages` wrong");
+    DAMAGE_TO(REDUCE, TREE, false, 0, plan->steps[0].averages = 2, "an average of a partial sum",
+              "further");
+    DAMAGE_TO(REDUCE, DIRECT, false, 1, plan->steps[0].averages = 3, "an average of a copy",
+              "one source");
+    DAMAGE_TO(REDUCE, DIRECT, true, 1, plan->steps[0].scales = false, "a term that is not scaled",
+              "not scaled");
+    DAMAGE_TO(SCAN, DIRECT, false, 0, plan->steps[1].scales = true, "scaling unasked", "must not");
+    DAMAGE_TO(SCAN, DIRECT, true, 0, plan->steps[2].scales = true, "scaling twice", "must not");
+    DAMAGE_TO(REDUCE, DIRECT, true, 1, plan->steps[1].scales = true, "a send that scales",
+              "not a local step");
+    DAMAGE_TO(REDUCE, DIRECT, false, 0, set_shared_fields(team, plan->parts, 1),
+              "too low a `gathered`", "than `gathered`");
+}
+
+static void test_buffers(void)
+{
+    DAMAGE_TO(GATHER, DIRECT, false, 1, place(plan, 0, 0)->kind = PLACE_OUTPUT,
+              "a read of the output off the root", "lacks");
+    DAMAGE_TO(GATHER_V, DIRECT, false, 1, plan->steps[0].sized_by.kind = PLACE_OUTPUT,
+              "a size that only the root has", "cannot know");
+    DAMAGE_TO(GATHER_V, DIRECT, false, 1, place(plan, 0, 1)->kind = PLACE_ISLAND,
+              "an edge's block for the island", "own size");
+    DAMAGE_TO(ALL_GATHER_V, RING, false, 1, plan->steps[2].sized_by = plan->steps[0].sized_by,
+              "another rank's size", "`sized_by`");
+    DAMAGE_TO(REDUCE, SPLIT, false, 1, plan->steps[3].sized_by = plan->steps[0].sized_by,
+              "another part's size", "`sized_by`");
+    DAMAGE_TO(GATHER, DIRECT, false, 0, set_shared_fields(team, 2, plan->gathered),
+              "a gather in parts", "`parts`");
+    DAMAGE_TO(ALL_TO_ALL, DIRECT, false, 1, plan->key.in_place = true,
+              "a swap in place with no scratch", "in place");
+}
+
+/* Each rank hears only from the one before it. */
+static void wait_for_neighbour(struct builder *builder)
+{
+    builder_move(builder, 1, input_block(0), peer_at(builder, 1));
+    builder_move(builder, 1, peer_at(builder, -1), outputs_at(builder, -1));
+    builder_end_round(builder);
+}
+
+static void test_barriers(void)
+{
+    const struct contract *barrier = &contracts[OPERATION_BARRIER];
+    expect(pair(wait_for_neighbour), barrier, "a barrier of neighbours on 2 ranks", NULL);
+    expect(team_write(make_layout(3, ONE_ISLAND, RANK_ORDER), wait_for_neighbour,
+                      (struct bounds){.uses_edges = true}),
+           barrier, "a barrier of neighbours on 3 ranks", "before all have started");
 }
 
 int main(void)
@@ -283,5 +373,8 @@ int main(void)
     test_shared_fields();
     test_written_plans();
     test_reductions();
+    test_arithmetic();
+    test_buffers();
+    test_barriers();
     return tap_done();
 }

@@ -1,4 +1,4 @@
-/* Checks which all-gather the cost model picks. */
+/* Checks which algorithm the cost model picks. */
 #include "plan/cost.h"
 #include "base/util.h"
 #include "tests/plan/team.h"
@@ -10,14 +10,19 @@ static const enum machine across_islands[] = {MACHINE_HOST, MACHINE_DOORBELL};
 static const int islands[] = {SINGLETONS, 2, 8, UNEVEN_ISLANDS};
 static const int large_sizes[] = {100, 128, 1000, 1025, 16384};
 
-static bool picks(const struct layout *layout, enum machine machine, size_t bytes,
-                  enum algorithm wanted)
+/* A set of algorithms. */
+#define ONLY(NAME) (1U << ALGORITHM_##NAME)
+
+static bool picks(const struct layout *layout, enum machine machine, enum operation operation,
+                  size_t bytes, unsigned wanted)
 {
-    enum algorithm picked = cost_choose(layout, machine, OPERATION_ALL_GATHER, bytes);
-    if (picked != wanted)
-        tap_note("machine %d, %d ranks in %d islands, %zu bytes: %s", (int)machine, layout->size,
-                 layout->islands, bytes, algorithm_names[picked]);
-    return picked == wanted;
+    enum algorithm picked = cost_choose(layout, machine, operation, RIGOUR_ANY, bytes);
+    bool right = wanted >> picked & 1;
+    if (!right)
+        tap_note("%s, machine %d, %d ranks in %d islands, %zu bytes: %s",
+                 operation_names[operation], (int)machine, layout->size, layout->islands, bytes,
+                 algorithm_names[picked]);
+    return right;
 }
 
 static bool one_island_picks_direct(void)
@@ -27,20 +32,20 @@ static bool one_island_picks_direct(void)
         struct layout *layout = make_layout(size, ONE_ISLAND, RANK_ORDER);
         for (enum machine machine = 0; machine < MACHINES; machine++)
             for (size_t bytes = 0; bytes < 4096 * MIB; bytes = 3 * bytes + 1)
-                right = right && picks(layout, machine, bytes, ALGORITHM_DIRECT);
+                right = right && picks(layout, machine, OPERATION_ALL_GATHER, bytes, ONLY(DIRECT));
         layout_free(layout);
     }
     return right;
 }
 
-static bool many_islands_pick(size_t bytes, enum algorithm wanted)
+static bool many_islands_pick(enum operation operation, size_t bytes, unsigned wanted)
 {
     bool right = true;
     for (size_t size = 0; size < COUNT_OF(large_sizes); size++)
         for (size_t island = 0; island < COUNT_OF(islands); island++) {
             struct layout *layout = make_layout(large_sizes[size], islands[island], 1);
             for (size_t machine = 0; machine < COUNT_OF(across_islands); machine++)
-                right = picks(layout, across_islands[machine], bytes, wanted) && right;
+                right = picks(layout, across_islands[machine], operation, bytes, wanted) && right;
             layout_free(layout);
         }
     return right;
@@ -59,8 +64,8 @@ static bool ever_picks_direct(const struct layout *layout)
 {
     for (size_t machine = 0; machine < COUNT_OF(across_islands); machine++)
         for (size_t bytes = 0; bytes < 4096 * MIB; bytes = 3 * bytes + 1)
-            if (cost_choose(layout, across_islands[machine], OPERATION_ALL_GATHER, bytes) ==
-                ALGORITHM_DIRECT)
+            if (cost_choose(layout, across_islands[machine], OPERATION_ALL_GATHER, RIGOUR_ANY,
+                            bytes) == ALGORITHM_DIRECT)
                 return true;
     return false;
 }
@@ -77,16 +82,103 @@ static bool direct_names_few_peers(void)
     return few;
 }
 
+static bool small_calls_pick_direct(void)
+{
+    bool right = true;
+    for (int size = 1; size <= 64; size++) {
+        struct layout *layout = make_layout(size, ONE_ISLAND, RANK_ORDER);
+        for (enum machine machine = 0; machine < MACHINES; machine++)
+            for (enum operation operation = 0; operation < OPERATIONS; operation++)
+                right &= picks(layout, machine, operation, 64, ONLY(DIRECT));
+        layout_free(layout);
+    }
+    return right;
+}
+
+static void test_splitting(void)
+{
+    static const size_t turns[MACHINES] = {
+        [MACHINE_HOST] = 2 * KIB, [MACHINE_KERNEL] = 32 * KIB, [MACHINE_DOORBELL] = 4 * MIB};
+    struct layout *layout = make_layout(8, ONE_ISLAND, RANK_ORDER);
+    bool reductions = true, broadcasts = true;
+    for (enum machine machine = 0; machine < MACHINES; machine++) {
+        for (enum operation operation = OPERATION_REDUCE; operation <= OPERATION_ALL_REDUCE;
+             operation++)
+            reductions &= picks(layout, machine, operation, turns[machine] / 2, ONLY(DIRECT)) &&
+                          picks(layout, machine, operation, turns[machine] * 3 / 2, ONLY(SPLIT)) &&
+                          picks(layout, machine, operation, 1024 * MIB, ONLY(SPLIT));
+        broadcasts &= picks(layout, machine, OPERATION_BROADCAST, 64 * MIB,
+                            machine == MACHINE_KERNEL ? ONLY(SPLIT) : ONLY(DIRECT));
+    }
+    tap_ok(reductions, "reductions in an island turn from direct to split at each machine's size");
+    tap_ok(broadcasts, "a large broadcast in an island is split only in a kernel");
+    layout_free(layout);
+}
+
+static void test_many_islands(void)
+{
+    static const struct {
+        enum operation operation;
+        unsigned small, large;
+    } cases[] = {
+        {OPERATION_ALL_GATHER, ONLY(BRUCK), ONLY(RING)},
+        {OPERATION_ALL_TO_ALL, ONLY(BRUCK), ONLY(RING)},
+        {OPERATION_BROADCAST, ONLY(TREE), ONLY(RING)},
+        {OPERATION_REDUCE, ONLY(TREE), ONLY(RING)},
+        {OPERATION_ALL_REDUCE, ONLY(TREE) | ONLY(DOUBLING), ONLY(RING) | ONLY(HALVING)},
+        {OPERATION_REDUCE_SCATTER, ONLY(HALVING), ONLY(RING)},
+        {OPERATION_SCAN, ONLY(DOUBLING), ONLY(RING)},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        tap_ok(many_islands_pick(cases[i].operation, 8, cases[i].small) &&
+                   many_islands_pick(cases[i].operation, 4096 * MIB, cases[i].large),
+               "on many islands, %s saves rounds when small and bytes when large",
+               operation_names[cases[i].operation]);
+    tap_ok(many_islands_pick(OPERATION_BARRIER, 0, ONLY(BRUCK)),
+           "a barrier on many islands disseminates");
+
+    struct layout *layout = make_layout(1000, 8, 1);
+    tap_ok(picks(layout, MACHINE_HOST, OPERATION_GATHER, 8, ONLY(TREE)) &&
+               picks(layout, MACHINE_HOST, OPERATION_GATHER, 32 * MIB, ONLY(DIRECT)),
+           "a gather on many islands forwards only small blocks");
+    layout_free(layout);
+}
+
+static bool choices_are_strict_enough(const struct layout *layout)
+{
+    bool strict = true;
+    for (enum operation operation = 0; operation < OPERATIONS; operation++)
+        for (enum rigour rigour = RIGOUR_ANY; rigour <= RIGOUR_ONE_STEP; rigour++)
+            for (size_t bytes = 0; bytes < 4096 * MIB; bytes = 9 * bytes + 1)
+                strict &= plan_exists(
+                    operation, cost_choose(layout, MACHINE_HOST, operation, rigour, bytes), rigour);
+    return strict;
+}
+
+static void test_rigour(void)
+{
+    struct layout *layout = make_layout(1025, UNEVEN_ISLANDS, 1);
+    tap_ok(choices_are_strict_enough(layout), "every choice keeps the rigour asked for");
+    tap_ok(cost_choose(layout, MACHINE_HOST, OPERATION_ALL_REDUCE, RIGOUR_ONE_STEP, 64 * MIB) ==
+               ALGORITHM_SPLIT,
+           "where all that are strict enough have too many peers, the cheapest still wins");
+    layout_free(layout);
+}
+
 int main(void)
 {
-    tap_ok(one_island_picks_direct(), "direct wins in one island, at any size on any machine");
-    tap_ok(many_islands_pick(8, ALGORITHM_BRUCK), "bruck wins small blocks on many islands");
-    tap_ok(many_islands_pick(32 * MIB, ALGORITHM_RING), "ring wins large blocks on many islands");
+    tap_ok(one_island_picks_direct(),
+           "direct all_gather wins in one island, at any size on any machine");
+    tap_ok(small_calls_pick_direct(), "direct wins every small call in one island");
+    test_splitting();
+    test_many_islands();
+    test_rigour();
     tap_ok(direct_names_few_peers(),
            "of up to 64 ranks, direct names at most 10 outside an island");
 
     struct layout *layout = make_layout(4, SINGLETONS, RANK_ORDER);
-    tap_ok(picks(layout, MACHINE_HOST, 8, ALGORITHM_DIRECT), "direct wins small on a few islands");
+    tap_ok(picks(layout, MACHINE_HOST, OPERATION_ALL_GATHER, 8, ONLY(DIRECT)),
+           "direct wins small on a few islands");
     double ring = cost_seconds(layout, MACHINE_HOST, OPERATION_ALL_GATHER, ALGORITHM_RING, 10000);
     tap_ok(fabs(ring - 3 * (3e-6 + 0.4e-6 + 10000 / 10e9)) < 1e-12,
            "a ring of 4 costs 3 rounds, messages and blocks");

@@ -1,4 +1,6 @@
 /* Compares fused plans with the moves that they should come to. */
+#include "base/util.h"
+#include "plan/contract.h"
 #include "plan/fuse.h"
 #include "tests/plan/team.h"
 #include "tests/support/tap.h"
@@ -134,6 +136,117 @@ static bool is_one_sum(void (*write)(struct builder *), int mover)
     return right;
 }
 
+/* Whether a move makes of its sources just what each of its destinations must hold. */
+static bool keeps_contract(struct team team, const struct fusion *fusion,
+                           const struct fused_move *move)
+{
+    const struct contract *contract = &contracts[team.plans[0]->key.operation];
+    const struct owned_block *blocks = fusion->blocks + move->first_block;
+    bool right = move->averages == (move->sources > 1 ? move->sources : 0);
+    for (int i = 0; i < move->destinations; i++) {
+        struct owned_block to = blocks[move->sources + i];
+        struct result wanted =
+            contract->result(role_in(team.layout, team.plans[0], to.rank), to.block);
+        right &= move->sources == wanted.ranks;
+        for (int source = 0; source < move->sources; source++)
+            right &= is_block(blocks[source], wanted.first_rank + source, wanted.block);
+    }
+    return right;
+}
+
+static int output_blocks(struct team team)
+{
+    int blocks = 0;
+    for (int rank = 0; rank < team.layout->size; rank++) {
+        const struct plan *plan = team.plans[rank];
+        struct buffers buffers =
+            contracts[plan->key.operation].buffers(role_in(team.layout, plan, rank));
+        blocks += buffers.lacks[PLACE_OUTPUT] ? 0 : buffers.outputs;
+    }
+    return blocks;
+}
+
+enum { ONE_MOVE = -1, ANY_MOVERS = -2, A_MOVE_FOR_EACH_RANK = -3 };
+
+struct expectation {
+    enum operation operation;
+    enum algorithm algorithm;
+    int moves_each;     /* on every rank, or one of the above */
+    bool safe_in_place; /* from 3 ranks on */
+};
+
+static bool is_spread(const struct fusion *fusion, int size, int moves_each)
+{
+    if (moves_each == ONE_MOVE || moves_each == ANY_MOVERS)
+        return moves_each == ANY_MOVERS || fusion->move_count == 1;
+    int each = moves_each == A_MOVE_FOR_EACH_RANK ? size : moves_each;
+    bool spread = fusion->move_count == size * each;
+    for (int i = 0; i < fusion->move_count; i++)
+        spread &= fusion->moves[i].rank == i / each;
+    return spread;
+}
+
+static bool fuses_as_expected(struct expectation expected, int size)
+{
+    struct plan_key key = {.operation = expected.operation, .algorithm = expected.algorithm};
+    key.root = operation_traits[key.operation] & HAS_ROOT ? size / 2 : 0;
+    struct team team = team_build(make_layout(size, ONE_ISLAND, size), key, size);
+    struct fusion *fusion;
+    bool right = !fusion_build(team.layout, team_plans(team), &fusion) && fusion &&
+                 is_spread(fusion, size, expected.moves_each) &&
+                 (size < 3 || fusion->safe_in_place == expected.safe_in_place);
+    int written = 0;
+    for (int i = 0; right && i < fusion->move_count; i++) {
+        right = keeps_contract(team, fusion, &fusion->moves[i]);
+        written += fusion->moves[i].destinations;
+    }
+    right &= written == output_blocks(team);
+    fusion_free(fusion);
+    team_free(team);
+    return right;
+}
+
+static void test_operations(void)
+{
+    static const struct expectation cases[] = {
+        {OPERATION_ALL_TO_ALL, ALGORITHM_DIRECT, A_MOVE_FOR_EACH_RANK, false},
+        {OPERATION_GATHER, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_SCATTER, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_BROADCAST, ALGORITHM_DIRECT, ONE_MOVE, true},
+        {OPERATION_BROADCAST, ALGORITHM_SPLIT, 1, true},
+        {OPERATION_REDUCE, ALGORITHM_DIRECT, ONE_MOVE, true},
+        {OPERATION_REDUCE, ALGORITHM_SPLIT, 1, true},
+        {OPERATION_ALL_REDUCE, ALGORITHM_DIRECT, ONE_MOVE, true},
+        {OPERATION_ALL_REDUCE, ALGORITHM_SPLIT, 1, true},
+        {OPERATION_REDUCE_SCATTER, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_SCAN, ALGORITHM_DIRECT, 1, false},
+        {OPERATION_EXCLUSIVE_SCAN, ALGORITHM_DIRECT, ANY_MOVERS, false},
+        {OPERATION_ALL_GATHER_V, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_GATHER_V, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_SCATTER_V, ALGORITHM_DIRECT, 1, true},
+        {OPERATION_ALL_TO_ALL_V, ALGORITHM_DIRECT, A_MOVE_FOR_EACH_RANK, false},
+        {OPERATION_REDUCE_SCATTER_V, ALGORITHM_DIRECT, 1, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        bool right = true;
+        for (int size = 1; size <= MOST_RANKS; size++)
+            right &= fuses_as_expected(cases[i], size);
+        tap_ok(right, "%s %s fuses to its results, on the ranks that should make them",
+               algorithm_names[cases[i].algorithm], operation_names[cases[i].operation]);
+    }
+}
+
+static bool stays_unfused(enum operation operation, bool scaled)
+{
+    struct plan_key key = {operation, ALGORITHM_DIRECT, .scaled = scaled};
+    struct team team = team_build(make_layout(1, ONE_ISLAND, RANK_ORDER), key, NONE_IN_PLACE);
+    struct fusion *fusion;
+    bool unfused = !fusion_build(team.layout, team_plans(team), &fusion) && !fusion;
+    fusion_free(fusion);
+    team_free(team);
+    return unfused;
+}
+
 int main(void)
 {
     tap_ok(fuses(ALGORITHM_DIRECT, the_owner), "in direct, each rank moves its own input to all");
@@ -150,5 +263,8 @@ int main(void)
                !fusion->safe_in_place,
            "moves that overwrite each other's inputs are not safe in place");
     fusion_free(fusion);
+    test_operations();
+    tap_ok(stays_unfused(OPERATION_BARRIER, false), "a barrier does not fuse");
+    tap_ok(stays_unfused(OPERATION_ALL_REDUCE, true), "a scaled sum does not fuse");
     return tap_done();
 }

@@ -47,13 +47,21 @@ struct layout *make_layout(int size, int island, unsigned seed)
     return layout;
 }
 
-struct team team_plan(struct layout *layout, enum operation operation, enum algorithm algorithm)
+struct team team_build(struct layout *layout, struct plan_key key, unsigned in_place)
 {
     struct team team = {layout, allocate(layout->size, sizeof(struct plan *))};
-    struct plan_key key = {.operation = operation, .algorithm = algorithm};
-    for (int rank = 0; rank < layout->size; rank++)
+    for (int rank = 0; rank < layout->size; rank++) {
+        bool wanted = in_place <= ALL_IN_PLACE ? in_place : hash_mix(in_place, rank) % 2;
+        key.in_place = wanted && plan_differs_in_place(key.operation, key.algorithm);
         require(plan_build(layout, key, rank, &team.plans[rank]) == RONDO_OK, rondo_last_error());
+    }
     return team;
+}
+
+struct team team_plan(struct layout *layout, enum operation operation, enum algorithm algorithm)
+{
+    struct plan_key key = {.operation = operation, .algorithm = algorithm};
+    return team_build(layout, key, NONE_IN_PLACE);
 }
 
 struct team team_write(struct layout *layout, void (*write)(struct builder *), struct bounds bounds)

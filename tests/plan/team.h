@@ -8,6 +8,8 @@
 enum { UNEVEN_ISLANDS = 0, SINGLETONS = 1, ONE_ISLAND = 1 << 30 };
 enum { RANK_ORDER = 0 }; /* any other seed shuffles the ring */
 
+enum { NONE_IN_PLACE, ALL_IN_PLACE }; /* any other seed mixes the ranks */
+
 struct team {
     struct layout *layout;
     struct plan **plans;
@@ -15,8 +17,9 @@ struct team {
 
 struct layout *make_layout(int size, int island, unsigned seed);
 
-/* These take the layout over. The second plans an algorithm of the test's own, over the buffers of
+/* These take the layout over. The last plans an algorithm of the test's own, over the buffers of
  * an all-gather. */
+struct team team_build(struct layout *layout, struct plan_key key, unsigned in_place);
 struct team team_plan(struct layout *layout, enum operation operation, enum algorithm algorithm);
 struct team team_write(struct layout *layout, void (*write)(struct builder *),
                        struct bounds bounds);

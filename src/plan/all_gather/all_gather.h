@@ -1,12 +1,15 @@
-/* The all-gather algorithms. The input is one block, and the output has a block for each rank.
- * Their costs speak of N ranks, blocks of n bytes, and prices a for a round, m for a message and b
- * for a byte. */
+/* The all-gather algorithms. The input is one block, and the output has a block for each rank. */
 #ifndef RONDO_PLAN_ALL_GATHER_ALL_GATHER_H
 #define RONDO_PLAN_ALL_GATHER_ALL_GATHER_H
 
 #include "plan/algorithms.h"
 
 extern const struct method all_gather_ring, all_gather_tree, all_gather_direct, all_gather_bruck;
+
+/* The rounds of two of them, for algorithms that end with an all-gather. They fill the output
+ * blocks of the other ranks. */
+void all_gather_directly(struct builder *builder, struct spot own);
+void all_gather_round_ring(struct builder *builder, struct spot own);
 
 /* Every algorithm starts with this. A send from the input that follows it joins its step. */
 static inline void keep_own_block(struct builder *builder)
@@ -19,12 +22,6 @@ static inline void keep_own_block(struct builder *builder)
 static inline struct spot gathered_at(const struct builder *builder, int distance, int width)
 {
     return distance == 0 && width == 1 ? input_block(0) : outputs_at(builder, distance);
-}
-
-/* How many of the `span` positions from `first` on come before the end of the ring. */
-static inline int clip_span(int size, int first, int span)
-{
-    return span < size - first ? span : size - first;
 }
 
 #endif

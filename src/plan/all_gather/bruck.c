@@ -7,6 +7,7 @@
  *
  * Cost: ceil(log2 N) (a + m) + (N - 1) n b, where an island's ranks share its way out */
 #include "plan/all_gather/all_gather.h"
+#include "plan/binomial.h"
 
 static struct bounds build(struct builder *builder)
 {

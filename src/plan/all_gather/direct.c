@@ -8,44 +8,31 @@
 
 #include <math.h>
 
-static bool shares_island(const struct builder *builder, int peer)
+void all_gather_directly(struct builder *builder, struct spot own)
 {
-    return builder->layout->island[peer] == builder->layout->island[builder->rank];
+    builder_send_to_all(builder, own);
+
+    /* Each rank starts with the one before it, so that they do not all read the same one first. */
+    for (int distance = 1; distance < builder->size; distance++) {
+        int peer = rank_at(builder, -distance);
+        builder_move(builder, 1, sent_to_all_by(builder, peer), output_block(peer));
+    }
+    builder_end_round(builder);
 }
 
 static struct bounds build(struct builder *builder)
 {
     keep_own_block(builder);
-    if (layout_island_size(builder->layout, builder->rank) > 1)
-        builder_move(builder, 1, input_block(0), island_message(builder->rank));
-    for (int distance = 1; distance < builder->size; distance++)
-        if (!shares_island(builder, rank_at(builder, distance)))
-            builder_move(builder, 1, input_block(0), peer_at(builder, distance));
-
-    /* Each rank starts with the one before it, so that they do not all read the same one first. */
-    for (int distance = 1; distance < builder->size; distance++) {
-        int peer = rank_at(builder, -distance);
-        struct spot from =
-            shares_island(builder, peer) ? island_message(peer) : peer_at(builder, -distance);
-        builder_move(builder, 1, from, output_block(peer));
-    }
-    builder_end_round(builder);
-    return (struct bounds){.widest = 1, .uses_edges = builder->layout->islands > 1};
+    all_gather_directly(builder, input_block(0));
+    return (struct bounds){.uses_edges = builder->layout->islands > 1};
 }
 
 static double seconds(const struct model *model)
 {
-    const struct layout *layout = model->layout;
-    int island = layout->largest_island, strangers = layout->size - layout->smallest_island;
-    if (!model_affords_peers(model, strangers))
+    if (!model_affords_peers(model, model_strangers(model)))
         return INFINITY;
-
-    double total = 0;
-    if (island > 1)
-        total += model_within(model, island - 1, island);
-    if (strangers > 0)
-        total += model_between(model, strangers, (double)island * (layout->size - island), true);
-    return total;
+    int island = model->layout->largest_island;
+    return model_direct(model, island - 1, island, model_crossings(model));
 }
 
 const struct method all_gather_direct = {build, seconds};

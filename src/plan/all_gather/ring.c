@@ -6,17 +6,21 @@
  * Cost: (N - 1) (a + m + n b) */
 #include "plan/all_gather/all_gather.h"
 
-static struct bounds build(struct builder *builder)
+void all_gather_round_ring(struct builder *builder, struct spot own)
 {
     struct spot next = peer_at(builder, 1), previous = peer_at(builder, -1);
-
-    keep_own_block(builder);
     for (int round = 0; round < builder->size - 1; round++) {
-        builder_move(builder, 1, gathered_at(builder, -round, 1), next);
+        builder_move(builder, 1, round == 0 ? own : outputs_at(builder, -round), next);
         builder_move(builder, 1, previous, outputs_at(builder, -round - 1));
         builder_end_round(builder);
     }
-    return (struct bounds){.widest = 1, .uses_edges = builder->size > 1};
+}
+
+static struct bounds build(struct builder *builder)
+{
+    keep_own_block(builder);
+    all_gather_round_ring(builder, input_block(0));
+    return (struct bounds){.uses_edges = builder->size > 1};
 }
 
 static double seconds(const struct model *model)

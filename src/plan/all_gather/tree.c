@@ -1,30 +1,20 @@
 /* Tree all-gather: blocks are gathered up a binomial tree, and each child is then sent those that
  * its subtree lacks.
  *
- * The tree is over ring positions. One whose lowest set bit is `span` is the child of the position
- * `span` before it, and its subtree is the `span` positions from its own on. It sends the fewest
- * messages, 2 (N - 1) in all, but the root sends nearly every block at each level.
+ * It sends the fewest messages, 2 (N - 1) in all, but the root sends nearly every block at each
+ * level.
  *
  * Cost: ceil(log2 N) (2 a + 2 m + N n b) */
 #include "plan/all_gather/all_gather.h"
-
-static bool is_child(const struct builder *builder, int span)
-{
-    return builder->position % (2 * span) == span;
-}
-
-static bool is_parent(const struct builder *builder, int span)
-{
-    return builder->position % (2 * span) == 0 && builder->position + span < builder->size;
-}
+#include "plan/binomial.h"
 
 static void gather_up(struct builder *builder, int span)
 {
     if (is_child(builder, span)) {
-        int subtree = clip_span(builder->size, builder->position, span);
+        int subtree = clip_span(builder->size, builder->offset, span);
         builder_move(builder, subtree, gathered_at(builder, 0, subtree), peer_at(builder, -span));
     } else if (is_parent(builder, span)) {
-        int subtree = clip_span(builder->size, builder->position + span, span);
+        int subtree = clip_span(builder->size, builder->offset + span, span);
         builder_move(builder, subtree, peer_at(builder, span), outputs_at(builder, span));
     }
     builder_end_round(builder);
@@ -35,11 +25,11 @@ static void spread_down(struct builder *builder, int span)
 {
     int size = builder->size;
     if (is_child(builder, span)) {
-        int subtree = clip_span(size, builder->position, span);
+        int subtree = clip_span(size, builder->offset, span);
         builder_move(builder, size - subtree, peer_at(builder, -span),
                      outputs_at(builder, subtree));
     } else if (is_parent(builder, span)) {
-        int subtree = clip_span(size, builder->position + span, span);
+        int subtree = clip_span(size, builder->offset + span, span);
         struct spot lacking = gathered_at(builder, (span + subtree) % size, size - subtree);
         builder_move(builder, size - subtree, lacking, peer_at(builder, span));
     }

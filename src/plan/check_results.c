@@ -1,0 +1,206 @@
+/* Studies each expression that a simulation made, and then compares the outputs with the contract.
+ */
+#include "plan/check_results.h"
+
+#include "base/error.h"
+#include "plan/binomial.h"
+
+#include <stdlib.h>
+
+/* What is known of a symbol. */
+struct facts {
+    int inputs, first_rank, last_rank; /* from left to right */
+    enum rigour rigour;
+    struct result proven; /* so that a result which all ranks hold is walked once */
+};
+
+struct proof {
+    const struct symbols *symbols;
+    bool scaled;
+    struct facts *facts; /* by symbol */
+    bool *seen;          /* by rank */
+};
+
+static int averages_of(const struct symbols *symbols, symbol value)
+{
+    return symbol_is_input(symbols, value) ? 0 : symbol_reduction(symbols, value)->averages;
+}
+
+static int inputs_in(const struct proof *proof, const symbol *operands, int count)
+{
+    int inputs = 0;
+    for (int i = 0; i < count; i++)
+        inputs += proof->facts[operands[i]].inputs;
+    return inputs;
+}
+
+/* Whether each pair that a step forms of its operands parts their inputs where one step would. */
+static bool pairs_as_one_step(const struct proof *proof, const symbol *operands, int count)
+{
+    if (count == 1)
+        return true;
+    int left = top_span(count);
+    return inputs_in(proof, operands, left) == top_span(inputs_in(proof, operands, count)) &&
+           pairs_as_one_step(proof, operands, left) &&
+           pairs_as_one_step(proof, operands + left, count - left);
+}
+
+static enum rigour laxer(enum rigour a, enum rigour b)
+{
+    return a < b ? a : b;
+}
+
+static struct facts facts_of_reduction(const struct proof *proof, const symbol *operands, int count)
+{
+    struct facts facts = {.inputs = inputs_in(proof, operands, count),
+                          .first_rank = proof->facts[operands[0]].first_rank,
+                          .last_rank = proof->facts[operands[count - 1]].last_rank,
+                          .rigour = RIGOUR_ONE_STEP};
+    if (facts.inputs > count)
+        facts.rigour = pairs_as_one_step(proof, operands, count) ? RIGOUR_TREE : RIGOUR_RANK_ORDER;
+    for (int i = 0; i < count; i++) {
+        const struct facts *operand = &proof->facts[operands[i]];
+        bool in_order = i == 0 || proof->facts[operands[i - 1]].last_rank < operand->first_rank;
+        facts.rigour = laxer(facts.rigour, in_order ? operand->rigour : RIGOUR_ANY);
+    }
+    return facts;
+}
+
+/* NULL, or what is wrong with a reduction's use of one of its `count` operands. */
+static const char *check_operand(const struct proof *proof, symbol operand, int count)
+{
+    bool raw = symbol_is_input(proof->symbols, operand);
+    if (count == 1)
+        return proof->scaled && raw ? NULL : "scales what it must not";
+    if (proof->scaled && raw)
+        return "reduces an input that is not scaled";
+    return averages_of(proof->symbols, operand) ? "reduces a result further" : NULL;
+}
+
+/* Operands have lower numbers than their reductions, and so are known by then. */
+static rondo_status study_symbols(struct proof *proof)
+{
+    const struct symbols *symbols = proof->symbols;
+    for (symbol value = 0; value < symbols->inputs; value++) {
+        int rank = symbol_input(symbols, value).rank;
+        proof->facts[value] = (struct facts){1, rank, rank, .rigour = RIGOUR_ONE_STEP};
+    }
+    for (symbol value = symbols->inputs; value < symbols_count(symbols); value++) {
+        const struct reduction *reduction = symbol_reduction(symbols, value);
+        const symbol *operands = symbol_operands(symbols, value);
+        for (int i = 0; i < reduction->operands; i++) {
+            const char *fault = check_operand(proof, operands[i], reduction->operands);
+            if (fault)
+                return FAIL(RONDO_ERROR_ARGUMENT, "rank %d %s", reduction->rank, fault);
+        }
+        proof->facts[value] = facts_of_reduction(proof, operands, reduction->operands);
+    }
+    return RONDO_OK;
+}
+
+/* The number of inputs in an expression, or -1 if one repeats or has no part in the result. */
+static int count_inputs(struct proof *proof, symbol value, struct result wanted)
+{
+    if (symbol_is_input(proof->symbols, value)) {
+        struct owned_block input = symbol_input(proof->symbols, value);
+        if (input.block != wanted.block || input.rank < wanted.first_rank ||
+            input.rank >= wanted.first_rank + wanted.ranks || proof->seen[input.rank])
+            return -1;
+        proof->seen[input.rank] = true;
+        return 1;
+    }
+    int total = 0;
+    for (int i = 0; i < symbol_reduction(proof->symbols, value)->operands; i++) {
+        int inputs = count_inputs(proof, symbol_operands(proof->symbols, value)[i], wanted);
+        if (inputs < 0)
+            return -1;
+        total += inputs;
+    }
+    return total;
+}
+
+/* A reduction may take its inputs in any order and grouping. */
+static bool is_result(struct proof *proof, symbol value, struct result wanted)
+{
+    if (value == NO_SYMBOL || wanted.ranks == 0)
+        return value == NO_SYMBOL && wanted.ranks == 0;
+    if (memcmp(&proof->facts[value].proven, &wanted, sizeof wanted) == 0)
+        return true;
+    memset(proof->seen + wanted.first_rank, 0, wanted.ranks * sizeof *proof->seen);
+    if (count_inputs(proof, value, wanted) != wanted.ranks)
+        return false;
+    proof->facts[value].proven = wanted;
+    return true;
+}
+
+static rondo_status wrong_output(int rank, int block, symbol value, struct result wanted)
+{
+    if (value == NO_SYMBOL)
+        return FAIL(RONDO_ERROR_ARGUMENT, "rank %d never writes output block %d", rank, block);
+    if (wanted.ranks == 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "rank %d must leave output block %d alone", rank, block);
+    if (wanted.ranks == 1)
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "output block %d of rank %d is not input block %d of rank %d", block, rank,
+                    wanted.block, wanted.first_rank);
+    return FAIL(RONDO_ERROR_ARGUMENT,
+                "output block %d of rank %d does not reduce input block %d of ranks %d to %d, once "
+                "each",
+                block, rank, wanted.block, wanted.first_rank, wanted.first_rank + wanted.ranks - 1);
+}
+
+static rondo_status check_output(const struct simulation *simulation, struct proof *proof, int rank,
+                                 int block, enum rigour *rigour)
+{
+    struct result wanted = simulation->contract->result(simulation->ranks[rank].role, block);
+    symbol value = simulation_output(simulation, rank, block);
+    if (!is_result(proof, value, wanted))
+        return wrong_output(rank, block, value, wanted);
+    if (value == NO_SYMBOL)
+        return RONDO_OK;
+
+    const char *fault = NULL;
+    if (proof->scaled && symbol_is_input(proof->symbols, value))
+        fault = "is not scaled";
+    else if (averages_of(proof->symbols, value) != (wanted.ranks > 1 ? wanted.ranks : 0))
+        fault = "is made with `averages` wrong";
+    else if (simulation->contract->terms & SAME_EVERYWHERE &&
+             value != simulation_output(simulation, 0, block))
+        fault = "is not the expression that rank 0 has";
+    *rigour = laxer(*rigour, proof->facts[value].rigour);
+    return fault ? FAIL(RONDO_ERROR_ARGUMENT, "output block %d of rank %d %s", block, rank, fault)
+                 : RONDO_OK;
+}
+
+static rondo_status prove(const struct simulation *simulation, struct proof *proof,
+                          enum rigour *rigour)
+{
+    const struct symbols *symbols = proof->symbols;
+    rondo_status status = study_symbols(proof);
+    for (int rank = 0; rank < simulation->layout->size; rank++) {
+        struct buffers buffers = simulation->ranks[rank].buffers;
+        for (int block = 0; block < buffers.outputs && !buffers.lacks[PLACE_OUTPUT] && !status;
+             block++)
+            status = check_output(simulation, proof, rank, block, rigour);
+    }
+    for (symbol value = symbols->inputs; value < symbols_count(symbols) && !status; value++)
+        if (averages_of(symbols, value) && proof->facts[value].proven.ranks == 0)
+            status = FAIL(RONDO_ERROR_ARGUMENT, "rank %d has `averages` on what is no result",
+                          symbol_reduction(symbols, value)->rank);
+    return status;
+}
+
+rondo_status check_results(const struct simulation *simulation, enum rigour *rigour)
+{
+    struct proof proof = {
+        .symbols = &simulation->symbols,
+        .scaled = simulation->ranks[0].plan->key.scaled,
+        .facts = calloc(symbols_count(&simulation->symbols), sizeof *proof.facts),
+        .seen = calloc(simulation->layout->size, sizeof *proof.seen),
+    };
+    rondo_status status = proof.facts && proof.seen ? prove(simulation, &proof, rigour)
+                                                    : FAIL_NO_MEMORY("the check of a plan");
+    free(proof.facts);
+    free(proof.seen);
+    return status;
+}

@@ -1,0 +1,57 @@
+/* Tree gather and scatter: each edge of a binomial tree carries the blocks of the subtree below it.
+ *
+ * A rank between the root and the leaves holds its subtree's blocks in scratch, its own first.
+ *
+ * Cost: ceil(log2 N) (a + m) + (N - 1) n b, and a copy at each level */
+#include "plan/binomial.h"
+#include "plan/gather/gather.h"
+
+static bool forwards(const struct builder *builder)
+{
+    return builder->offset > 0 && is_parent(builder, 1);
+}
+
+static void cross_level(struct builder *builder, enum flow flow, int span)
+{
+    if (span == 1 && forwards(builder))
+        carry(builder, flow, 1, own_block(flow), scratch_block(0));
+    if (is_child(builder, span)) {
+        struct spot held = forwards(builder) ? scratch_block(0) : own_block(flow);
+        carry(builder, flow, clip_span(builder->size, builder->offset, span), held,
+              peer_at(builder, -span));
+    } else if (is_parent(builder, span)) {
+        struct spot held =
+            forwards(builder) ? scratch_block(span) : root_blocks_at(builder, flow, span);
+        carry(builder, flow, clip_span(builder->size, builder->offset + span, span),
+              peer_at(builder, span), held);
+    }
+    builder_end_round(builder);
+}
+
+static struct bounds build(struct builder *builder)
+{
+    enum flow flow = flow_of(builder);
+    int size = builder->size, top = top_span(size);
+
+    carry_roots_block(builder, flow);
+    for (int span = 1; span < size; span *= 2)
+        cross_level(builder, flow, flow == TO_ROOT ? span : top / span);
+
+    /* The largest subtree is the root's last, or the one before it. */
+    int largest = size - top > top / 2 ? size - top : top / 2;
+    return (struct bounds){
+        .widest = largest, .scratch_blocks = largest > 1 ? largest : 0, .uses_edges = size > 1};
+}
+
+static double seconds(const struct model *model)
+{
+    int size = model->layout->size;
+    double total = 0;
+    for (int span = 1; span < size; span *= 2) {
+        int subtree = clip_span(size, span, span);
+        total += model_shift(model, span, subtree, 2 * span) + model_within(model, 0, subtree);
+    }
+    return total;
+}
+
+const struct method gather_tree = {build, seconds};
