@@ -65,7 +65,7 @@ bool makes_sense(int op, int type)
 
 static int least_exponent(const struct format *format)
 {
-    return 2 - (1 << (format->exponent_bits - 1));
+    return 2 - (1 << format->exponent_bits) / 2;
 }
 
 /* A significand's leading 1 adds itself to the exponent's field, as does a carry from rounding. */

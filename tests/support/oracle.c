@@ -98,7 +98,7 @@ static uint64_t integer_input(struct origin origin, uint64_t choice)
         return choice | 1;
     case RONDO_AVERAGE: {
         uint64_t most = INT8_MAX / (uint64_t)origin.size;
-        return choice % (2 * most) - (formats[origin.trial->type].family == SIGNED ? most : 0);
+        return choice % (2 * most + 1) - (formats[origin.trial->type].family == SIGNED ? most : 0);
     }
     default:
         return choice;
@@ -222,7 +222,10 @@ static struct number in_working_width(int type, struct number number)
 {
     if (formats[type].exponent_bits > 8)
         return number;
-    return (struct number){(float)number.real, (float)number.imaginary, number.integer};
+    /* GCC 12's vectorizer drops a pair of conversions to float and back, unless they are volatile.
+     */
+    volatile float real = (float)number.real, imaginary = (float)number.imaginary;
+    return (struct number){real, imaginary, number.integer};
 }
 
 /* Pairs in rank order, then pairs of those: the order of a reproducible sum. */

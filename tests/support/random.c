@@ -4,6 +4,7 @@
 #include "tests/support/run.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 /* The rest of a buffer is for guards, shifts and gaps. */
@@ -190,6 +191,9 @@ static void run_chosen_cases(const struct rank *self, const struct memory *memor
 
 void random_test(const struct rank *self, const struct memory *memory, size_t cases)
 {
+    /* Faulting in fresh pages for each case would take most of the time. */
+    mallopt(M_MMAP_THRESHOLD, 2 * LARGEST_BUFFER);
+    mallopt(M_TRIM_THRESHOLD, 20 * LARGEST_BUFFER);
     const char *chosen = getenv("TEST_CASES");
     if (chosen) {
         run_chosen_cases(self, memory, chosen);
