@@ -49,6 +49,17 @@ struct link_operations {
                  const void *data, struct memory memory, size_t bytes);
     bool (*settled)(struct link *link);
 
+    /* The same for one peer's edge. NULL in a link within an island. */
+    bool (*settled_with)(struct link *link, int peer);
+
+    /* False once the peer has closed its end, so that a message might find the connection gone.
+     * NULL where sending to such a peer does no harm. */
+    bool (*listens)(struct link *link, int peer);
+
+    /* Lists the peers worth a `peek`, and gives their number: every one with a message that is not
+     * shared, and none that has never sent one. The list holds until this is called again. */
+    int (*senders)(struct link *link, const int **peers);
+
     /* Starts to bring the edge's oldest message into the cache, so that the misses of several edges
      * overlap. NULL where there is no need. */
     void (*prefetch)(struct link *link, struct edge edge);

@@ -59,6 +59,13 @@ struct desk {
     alignas(APART) _Atomic uint32_t released[];
 };
 
+/* Who has ever written to a rank, which therefore need not poll, and so page in, the other queues.
+ * A writer takes a place and puts its rank plus 1 there. It orders nothing: the cells do that. */
+struct guest_book {
+    alignas(APART) atomic_int places_taken;
+    atomic_int guests[];
+};
+
 /* The writer's side of a queue. Positions in the ring grow for ever, and wrap with their type. */
 struct outlet {
     struct queue *queue;
@@ -68,6 +75,7 @@ struct outlet {
     uint32_t starts[CELLS];  /* where each message that is not released starts */
     uint32_t reserved;       /* where the payload between reserve and commit starts */
     bool lending;
+    bool introduced; /* it is in the reader's guest book */
 };
 
 struct inlet {
@@ -87,11 +95,15 @@ struct shm_link {
     int *index_of; /* by rank, from first_rank */
     struct shm_member *members;
     bool one_process, broken;
-    atomic_bool lends; /* any thread may change it; it orders nothing */
-    int device;
-    int lending; /* the outlets that are */
+    atomic_bool lends;        /* any thread may change it; it orders nothing */
+    atomic_int device;        /* likewise; the desk's reads_devices publishes it */
+    int lending;              /* the outlets that are */
+    struct shm_link *sibling; /* the segment's next link */
     char *segment;
-    size_t desk_bytes;
+    char *desks, *queues; /* this link's parts of it */
+    size_t desk_bytes;    /* with the guest book that follows each */
+    int *senders;         /* the ranks read from this one's guest book so far */
+    int sender_count;
     uint32_t ring_bytes;    /* a power of two */
     struct outlet *outlets; /* to each member; the one at `self` is the shared queue */
     struct inlet *inlets;
@@ -104,7 +116,7 @@ static inline int inlet_index(int writer, bool shared)
 
 static inline struct desk *desk_of(const struct shm_link *link, int member)
 {
-    return (struct desk *)(link->segment + (size_t)member * link->desk_bytes);
+    return (struct desk *)(link->desks + (size_t)member * link->desk_bytes);
 }
 
 /* Whether `member` reads the queue of the outlet at `outlet`. */

@@ -64,9 +64,44 @@ static bool place_payload(const struct shm_link *link, struct outlet *outlet, ui
     return has_room(link, outlet, outlet->reserved + bytes);
 }
 
+static size_t guest_book_offset(int members)
+{
+    return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
+}
+
+static struct guest_book *guest_book_of(const struct shm_link *link, int member)
+{
+    return (struct guest_book *)((char *)desk_of(link, member) + guest_book_offset(link->count));
+}
+
+static void introduce(const struct shm_link *link, int index)
+{
+    link->outlets[index].introduced = true;
+    if (index == link->self)
+        return;
+    struct guest_book *book = guest_book_of(link, index);
+    int place = atomic_fetch_add_explicit(&book->places_taken, 1, memory_order_relaxed);
+    atomic_store_explicit(&book->guests[place], link->members[link->self].rank + 1,
+                          memory_order_relaxed);
+}
+
+/* The book has a place for this rank too, so an empty one always ends it. */
+static int senders(struct link *base, const int **peers)
+{
+    struct shm_link *link = shm(base);
+    atomic_int *guests = guest_book_of(link, link->self)->guests;
+    int guest;
+    while ((guest = atomic_load_explicit(&guests[link->sender_count], memory_order_relaxed)))
+        link->senders[link->sender_count++] = guest - 1;
+    *peers = link->senders;
+    return link->sender_count;
+}
+
 /* Makes room for a cell and `bytes` of the ring, which then start at outlet->reserved. */
 static bool make_room(const struct shm_link *link, int index, uint32_t bytes)
 {
+    if (!link->outlets[index].introduced)
+        introduce(link, index);
     if (place_payload(link, &link->outlets[index], bytes))
         return true;
     see_releases(link, index);
@@ -239,6 +274,7 @@ static void close_link(struct link *base)
         segment_unmap(link->segment);
     for (int i = 0; link->inlets && i < 2 * link->count; i++)
         free(link->inlets[i].buffer);
+    free(link->senders);
     free(link->inlets);
     free(link->outlets);
     free(link->members);
@@ -253,6 +289,7 @@ static const struct link_operations operations = {
     .would_borrow = would_borrow,
     .lend = lend,
     .settled = settled,
+    .senders = senders,
     .prefetch = prefetch,
     .peek = peek,
     .fetch = fetch,
@@ -272,29 +309,39 @@ static size_t ring_size(int members)
 
 static size_t desk_size(int members)
 {
-    return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
+    return guest_book_offset(members) +
+           round_up(sizeof(struct guest_book) + (size_t)members * sizeof(atomic_int), APART);
 }
 
-/* The desks come first, and then a queue for each writer and reader. */
-static size_t queue_offset(int members, int writer, int reader)
+static size_t queue_size(int members)
 {
-    size_t queue = (size_t)writer * (size_t)members + (size_t)reader;
-    return round_up((size_t)members * desk_size(members), PAGE) +
-           queue * (sizeof(struct queue) + ring_size(members));
+    return sizeof(struct queue) + ring_size(members);
+}
+
+/* The desks of all links come first, so that an idle communicator touches few pages. Then each link
+ * has a queue for each writer and reader. */
+static size_t queues_offset(int members, int which)
+{
+    size_t count = (size_t)members;
+    return round_up(SHM_LINKS * count * desk_size(members), PAGE) +
+           (size_t)which * count * count * queue_size(members);
 }
 
 size_t shm_segment_bytes(int members)
 {
-    return queue_offset(members, members, 0);
+    return queues_offset(members, SHM_LINKS);
 }
 
 static struct queue *queue_of(const struct shm_link *link, int writer, int reader)
 {
-    return (struct queue *)(link->segment + queue_offset(link->count, writer, reader));
+    size_t queue = (size_t)writer * (size_t)link->count + (size_t)reader;
+    return (struct queue *)(link->queues + queue * queue_size(link->count));
 }
 
-static void connect_queues(struct shm_link *link)
+static void connect_queues(struct shm_link *link, int which)
 {
+    link->desks = link->segment + (size_t)which * (size_t)link->count * link->desk_bytes;
+    link->queues = link->segment + queues_offset(link->count, which);
     struct desk *desk = desk_of(link, link->self);
     for (int member = 0; member < link->count; member++) {
         link->outlets[member].queue = queue_of(link, link->self, member);
@@ -318,8 +365,8 @@ static void take_members(struct shm_link *link, const struct shm_member *members
     link->self = member_index(link, rank);
 }
 
-rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
-                           struct fault *fault, struct link **opened)
+static rondo_status open_link(int fd, const struct shm_member *members, int count, int rank,
+                              struct fault *fault, int which, struct link **opened)
 {
     struct shm_link *link = malloc(sizeof *link);
     if (!link)
@@ -331,32 +378,55 @@ rondo_status shm_link_open(int fd, const struct shm_member *members, int count, 
         .first_rank = members[0].rank,
         .index_of = calloc((size_t)(members[count - 1].rank - members[0].rank) + 1, sizeof(int)),
         .members = calloc((size_t)count, sizeof *members),
+        .senders = calloc((size_t)count, sizeof(int)),
         .lends = true,
         .desk_bytes = desk_size(count),
         .ring_bytes = (uint32_t)ring_size(count),
         .outlets = calloc((size_t)count, sizeof(struct outlet)),
         .inlets = calloc(2 * (size_t)count, sizeof(struct inlet)),
     };
-    rondo_status status = link->index_of && link->members && link->outlets && link->inlets
-                              ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
-                              : FAIL_NO_MEMORY("a shared-memory link");
+    rondo_status status =
+        link->index_of && link->members && link->senders && link->outlets && link->inlets
+            ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
+            : FAIL_NO_MEMORY("a shared-memory link");
     if (status) {
         close_link(&link->link);
         return status;
     }
     take_members(link, members, rank);
-    connect_queues(link);
+    connect_queues(link, which);
     *opened = &link->link;
     return RONDO_OK;
 }
 
-void shm_link_allow_loans(struct link *link, bool allowed)
+rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
+                           struct fault *fault, struct link *links[SHM_LINKS])
 {
-    shm(link)->lends = allowed;
+    for (int which = 0; which < SHM_LINKS; which++) {
+        rondo_status status = open_link(fd, members, count, rank, fault, which, &links[which]);
+        if (status) {
+            while (which-- > 0) {
+                close_link(links[which]);
+                links[which] = NULL;
+            }
+            return status;
+        }
+        if (which > 0)
+            shm(links[which - 1])->sibling = shm(links[which]);
+    }
+    return RONDO_OK;
 }
 
-void shm_link_use_device(struct link *link, int device)
+void shm_link_allow_loans(struct link *first, bool allowed)
 {
-    shm(link)->device = device;
-    desk_of(shm(link), shm(link)->self)->reads_devices = true;
+    for (struct shm_link *link = shm(first); link; link = link->sibling)
+        link->lends = allowed;
+}
+
+void shm_link_use_device(struct link *first, int device)
+{
+    for (struct shm_link *link = shm(first); link; link = link->sibling) {
+        link->device = device;
+        desk_of(link, link->self)->reads_devices = true;
+    }
 }

@@ -14,11 +14,16 @@ struct shm_member {
 /* An address by which peers try whether they may read this process's memory. */
 const void *shm_witness(void);
 
+/* A segment holds this many links, whose messages do not wait for each other. */
+enum { SHM_LINKS = 2 };
+
 size_t shm_segment_bytes(int members);
 
-/* The members come by rank, and include this one. All open their link before any sends. */
+/* The members come by rank, and include this one. All open their links before any sends. */
 rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
-                           struct fault *fault, struct link **link);
+                           struct fault *fault, struct link *links[SHM_LINKS]);
+
+/* The next two take a segment's first link, while all are open, and hold for them all. */
 
 /* Whether this rank lends its buffers. It does at first. */
 void shm_link_allow_loans(struct link *link, bool allowed);

@@ -59,6 +59,7 @@ void ucx_link_drop_reference(struct ucx_link *link)
     }
     for (size_t page = 0; page < page_count(link->size); page++)
         free(link->pages[page]);
+    free(link->sender_ranks);
     free(link);
 }
 
@@ -174,6 +175,32 @@ static void show_head(struct ucx_edge *edge)
     atomic_store_explicit(&edge->shown, due ? edge->queue : NULL, memory_order_release);
 }
 
+static void list_sender(struct ucx_edge *edge)
+{
+    edge->listed = true;
+    edge->next_sender = atomic_load_explicit(&edge->link->senders, memory_order_relaxed);
+    atomic_store_explicit(&edge->link->senders, edge, memory_order_relaxed);
+}
+
+int ucx_link_list_senders(struct ucx_link *link)
+{
+    if (!link->sender_ranks && !(link->sender_ranks = malloc((size_t)link->size * sizeof(int)))) {
+        ucx_link_lacks_memory(link);
+        return 0;
+    }
+    int count = 0;
+    struct ucx_edge *edge = atomic_exchange_explicit(&link->senders, NULL, memory_order_relaxed);
+    for (struct ucx_edge *next; edge; edge = next) {
+        next = edge->next_sender;
+        edge->listed = false;
+        if (edge->queue) {
+            list_sender(edge);
+            link->sender_ranks[count++] = edge->peer;
+        }
+    }
+    return count;
+}
+
 void ucx_edge_enqueue(struct ucx_edge *edge, struct transfer *message)
 {
     uint16_t order = place_in_order(edge, message);
@@ -186,6 +213,8 @@ void ucx_edge_enqueue(struct ucx_edge *edge, struct transfer *message)
     *place = message;
     if (!message->next_queued)
         edge->queue_last = message;
+    if (!edge->listed)
+        list_sender(edge);
     show_head(edge);
 }
 
@@ -203,12 +232,14 @@ void ucx_edge_begin(struct ucx_edge *edge, struct transfer *message)
     message->edge = edge;
     edge->borrowing += message->header.kind == WIRE_LENT;
     edge->link->references++;
+    atomic_fetch_add_explicit(&edge->unsettled, 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&edge->link->unsettled, 1, memory_order_relaxed);
 }
 
 void ucx_edge_end(struct ucx_edge *edge, enum wire_kind kind)
 {
     edge->borrowing -= kind == WIRE_LENT;
+    atomic_fetch_sub_explicit(&edge->unsettled, 1, memory_order_release);
     atomic_fetch_sub_explicit(&edge->link->unsettled, 1, memory_order_release);
     ucx_link_drop_reference(edge->link);
 }

@@ -14,6 +14,7 @@ struct ucx_edge {
     uint16_t next_sent;
     uint32_t spent, refunded; /* the cost of all that was sent, and of what the peer has released */
     unsigned borrowing;       /* lends and fetches under way, which touch the caller's buffers */
+    atomic_uint unsettled;    /* its share of the link's, and ordered like it */
     bool has_lent;
 
     /* Arrivals, by sequence number. Only the link's own thread takes one out. */
@@ -22,6 +23,8 @@ struct ucx_edge {
     uint32_t released, reported;
     /* The head of the queue, if it is the next in order. Release store; `peek` acquires it. */
     _Atomic(struct transfer *) shown;
+    struct ucx_edge *next_sender;
+    bool listed; /* among the link's senders */
 
     bool peer_withdrew, peer_left;
     bool awaits_answer, awaits_flush; /* after a farewell */
@@ -53,6 +56,12 @@ struct ucx_link {
 
     struct transfer *reserved;
     struct ucx_edge *edges;
+
+    /* The edges with arrivals, and some that have been emptied since the last listing. Without the
+     * lock it is only a hint of whether there are any, so relaxed. */
+    _Atomic(struct ucx_edge *) senders;
+    int *sender_ranks; /* the last listing */
+
     _Atomic(struct edge_page *) pages[];
 };
 
@@ -90,6 +99,9 @@ void ucx_edge_notify(struct ucx_edge *edge, enum wire_kind kind, uint16_t sequen
 
 void ucx_edge_enqueue(struct ucx_edge *edge, struct transfer *message);
 struct transfer *ucx_edge_dequeue(struct ucx_edge *edge);
+
+/* Fills `sender_ranks` with the peers that have arrivals, and gives their number. */
+int ucx_link_list_senders(struct ucx_link *link);
 
 /* Bracket a message's send or fetch. The second may free a closed link. */
 void ucx_edge_begin(struct ucx_edge *edge, struct transfer *message);

@@ -122,6 +122,36 @@ static bool settled(struct link *base)
            !atomic_load_explicit(&link->stopped, memory_order_relaxed);
 }
 
+static bool settled_with(struct link *base, int peer)
+{
+    struct ucx_link *link = link_of(base);
+    struct ucx_edge *edge = ucx_edge_find(link, peer);
+    return (!edge || atomic_load_explicit(&edge->unsettled, memory_order_acquire) == 0) &&
+           !atomic_load_explicit(&link->stopped, memory_order_relaxed);
+}
+
+static bool listens(struct link *base, int peer)
+{
+    struct ucx_link *link = link_of(base);
+    const struct ucx_edge *edge = ucx_edge_find(link, peer);
+    ucx_lock(link->network);
+    bool left = edge && edge->peer_left;
+    ucx_unlock(link->network);
+    return !left;
+}
+
+static int senders(struct link *base, const int **peers)
+{
+    struct ucx_link *link = link_of(base);
+    if (!atomic_load_explicit(&link->senders, memory_order_relaxed))
+        return 0;
+    ucx_lock(link->network);
+    int count = ucx_link_list_senders(link);
+    ucx_unlock(link->network);
+    *peers = link->sender_ranks;
+    return count;
+}
+
 static struct transfer *oldest_message(struct ucx_edge *edge)
 {
     return edge ? atomic_load_explicit(&edge->shown, memory_order_acquire) : NULL;
@@ -227,6 +257,9 @@ static const struct link_operations operations = {
     .would_borrow = would_borrow,
     .lend = lend,
     .settled = settled,
+    .settled_with = settled_with,
+    .listens = listens,
+    .senders = senders,
     .peek = peek,
     .fetch = fetch,
     .release = release,
