@@ -1,8 +1,19 @@
-/* When calls run, and the requests of those that are async. */
+/* When calls run, and the handles that users hold: of an async call, or a persistent one. */
 #include "api/when.h"
 
 #include "api/check.h"
-#include "engine/host/host.h"
+#include "engine/host/progress.h"
+
+#include <stdlib.h>
+
+struct persistent {
+    struct rondo_request handle; /* only its kind and its callback are used */
+    struct repeatable *call;
+
+    /* Guards `run`, since a callback in another thread may start the next while this one waits. */
+    pthread_mutex_t lock;
+    struct rondo_request *run; /* from its start until a wait or a test finds it done */
+};
 
 rondo_when rondo_now(void)
 {
@@ -12,6 +23,11 @@ rondo_when rondo_now(void)
 rondo_when rondo_async(rondo_request **request)
 {
     return (rondo_when){WHEN_ASYNC, request};
+}
+
+rondo_when rondo_persistent(rondo_request **request)
+{
+    return (rondo_when){WHEN_PERSISTENT, request};
 }
 
 rondo_when rondo_on(void *stream)
@@ -26,11 +42,12 @@ rondo_when rondo_on_ring(void)
 
 rondo_status when_check(rondo_when when)
 {
-    if (when.mode < WHEN_NOW || when.mode > WHEN_ON_RING)
-        return FAIL(RONDO_ERROR_ARGUMENT,
-                    "when was not made by rondo_now, rondo_async, rondo_on or rondo_on_ring");
-    if (when.mode == WHEN_ASYNC && !when.target)
-        return FAIL(RONDO_ERROR_ARGUMENT, "when is async, but its request is NULL");
+    if (when.mode < WHEN_NOW || when.mode > WHEN_PERSISTENT)
+        return FAIL(RONDO_ERROR_ARGUMENT, "when was not made by rondo_now, rondo_async, "
+                                          "rondo_persistent, rondo_on or rondo_on_ring");
+    if (when_gives_request(when) && !when.target)
+        return FAIL(RONDO_ERROR_ARGUMENT, "when is %s, but its request is NULL",
+                    when.mode == WHEN_ASYNC ? "async" : "persistent");
     return RONDO_OK;
 }
 
@@ -42,28 +59,132 @@ rondo_status request_complete(struct rondo_request *request)
     return status;
 }
 
-rondo_status rondo_wait(rondo_request **request)
+/* NULL for any other kind. */
+static struct persistent *as_persistent(rondo_request *handle)
 {
-    if (!request)
-        return FAIL_NULL("request");
-    rondo_request *waited = *request;
-    *request = NULL;
-    return waited ? request_complete(waited) : RONDO_OK;
+    return handle && handle->kind == REQUEST_PERSISTENT ? (struct persistent *)handle : NULL;
 }
 
-rondo_status rondo_test(rondo_request **request, bool *done)
+rondo_status when_make_persistent(rondo_when when, struct repeatable *call)
 {
-    if (!request || !done)
-        return FAIL_NULL(request ? "done" : "request");
-    *done = !*request || host_test(*request);
-    return *done ? rondo_wait(request) : RONDO_OK;
+    struct persistent *persistent = malloc(sizeof *persistent);
+    if (!persistent) {
+        call->free(call);
+        return FAIL_NO_MEMORY("a persistent request");
+    }
+    *persistent = (struct persistent){
+        .handle.kind = REQUEST_PERSISTENT, .call = call, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *(rondo_request **)when.target = &persistent->handle;
+    return RONDO_OK;
+}
+
+struct rondo_request *when_hold_run(rondo_request *handle)
+{
+    struct persistent *persistent = as_persistent(handle);
+    if (persistent)
+        pthread_mutex_lock(&persistent->lock);
+    struct rondo_request *run = persistent ? persistent->run : handle;
+    if (run)
+        request_retain(run);
+    if (persistent)
+        pthread_mutex_unlock(&persistent->lock);
+    return run;
+}
+
+/* Does nothing if the run is not `old` any more. */
+static void replace_run(struct persistent *persistent, struct rondo_request *old,
+                        struct rondo_request *run)
+{
+    pthread_mutex_lock(&persistent->lock);
+    bool current = persistent->run == old;
+    if (current)
+        persistent->run = run;
+    pthread_mutex_unlock(&persistent->lock);
+    if (current && old)
+        request_release(old);
+}
+
+rondo_status when_collect(rondo_request **handle, struct rondo_request *run)
+{
+    struct persistent *persistent = as_persistent(*handle);
+    if (persistent)
+        replace_run(persistent, run, NULL);
+    else
+        rondo_request_free(handle);
+    return request_result(run);
+}
+
+/* A run that is in its callback has ended, and gives way to the next. */
+static rondo_status clear_run(struct persistent *persistent)
+{
+    struct rondo_request *run = when_hold_run(&persistent->handle);
+    if (!run)
+        return RONDO_OK;
+    bool ended = request_is_calling_back(run);
+    if (ended)
+        replace_run(persistent, run, NULL);
+    request_release(run);
+    return ended ? RONDO_OK
+                 : FAIL(RONDO_ERROR_ARGUMENT, "request is running; wait for it before a new start");
+}
+
+static void notify_held(struct rondo_request *run, rondo_callback *callback, void *context)
+{
+    if (!run)
+        return;
+    request_notify(run, callback, context);
+    request_release(run);
+}
+
+rondo_status rondo_start(rondo_request *request)
+{
+    struct persistent *persistent = as_persistent(request);
+    if (!persistent)
+        return request ? FAIL(RONDO_ERROR_ARGUMENT, "request is not persistent")
+                       : FAIL_NULL("request");
+    struct rondo_request *run = NULL;
+    rondo_status status = clear_run(persistent);
+    if (!status)
+        status = persistent->call->start(persistent->call, &run);
+    if (status)
+        return status;
+    replace_run(persistent, NULL, run);
+    if (request->callback)
+        notify_held(when_hold_run(request), request->callback, request->context);
+    return RONDO_OK;
+}
+
+rondo_status rondo_request_notify(rondo_request *request, rondo_callback *callback, void *context)
+{
+    if (!request || !callback)
+        return FAIL_NULL(request ? "callback" : "request");
+    if (request->callback)
+        return FAIL(RONDO_ERROR_ARGUMENT, "request has a callback already");
+    if (as_persistent(request)) {
+        request->callback = callback;
+        request->context = context;
+    }
+    notify_held(when_hold_run(request), callback, context);
+    return RONDO_OK;
+}
+
+static void free_persistent(struct persistent *persistent)
+{
+    if (persistent->run)
+        request_release(persistent->run);
+    persistent->call->free(persistent->call);
+    pthread_mutex_destroy(&persistent->lock);
+    free(persistent);
 }
 
 rondo_status rondo_request_free(rondo_request **request)
 {
     if (!request)
         return FAIL_NULL("request");
-    if (*request)
+    struct persistent *persistent = as_persistent(*request);
+    if (persistent)
+        free_persistent(persistent);
+    else if (*request)
         request_release(*request);
     *request = NULL;
     return RONDO_OK;

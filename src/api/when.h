@@ -7,21 +7,45 @@
 #include <rondo/when.h>
 
 /* None is 0, so that a rondo_when that was never set is refused. */
-enum when_mode { WHEN_NOW = 1, WHEN_ASYNC, WHEN_ON_STREAM, WHEN_ON_RING };
+enum when_mode { WHEN_NOW = 1, WHEN_ASYNC, WHEN_ON_STREAM, WHEN_ON_RING, WHEN_PERSISTENT };
 
 static inline bool when_on_stream(rondo_when when)
 {
     return when.mode == WHEN_ON_STREAM || when.mode == WHEN_ON_RING;
 }
 
-/* Sets an async call's request to NULL, which is what a refused call leaves there. */
+static inline bool when_gives_request(rondo_when when)
+{
+    return when.mode == WHEN_ASYNC || when.mode == WHEN_PERSISTENT;
+}
+
+/* Sets the call's request to NULL, which is what a refused call leaves there. */
 static inline void when_clear(rondo_when when)
 {
-    if (when.mode == WHEN_ASYNC && when.target)
+    if (when_gives_request(when) && when.target)
         *(rondo_request **)when.target = NULL;
 }
 
 rondo_status when_check(rondo_when when);
+
+/* A call that can be made again and again. It starts the struct that holds its arguments. */
+struct repeatable {
+    /* Makes the call as an async one. */
+    rondo_status (*start)(struct repeatable *call, struct rondo_request **started);
+
+    /* The user has freed the request. A run may still be under way, or the communicator gone. */
+    void (*free)(struct repeatable *call);
+};
+
+/* Hands the user a persistent request for it. It takes the call, even when it fails. */
+rondo_status when_make_persistent(rondo_when when, struct repeatable *call);
+
+/* The call that a handle stands for now, which the caller must release: the request itself, or a
+ * persistent one's run. NULL if it is NULL or not running. */
+struct rondo_request *when_hold_run(rondo_request *handle);
+
+/* For a run that is held and done: gives its result, and leaves the handle NULL or not running. */
+rondo_status when_collect(rondo_request **handle, struct rondo_request *run);
 
 /* Waits for a request, lets go of it and gives its result. */
 rondo_status request_complete(struct rondo_request *request);

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum traffic { COLLECTIVES, MESSAGES, TRAFFICS };
+_Static_assert((int)TRAFFICS == SHM_LINKS, "a segment has a link for each kind of traffic");
+
 struct greeting {
     struct site site;
     const void *witness;
@@ -42,7 +45,7 @@ static rondo_status keep_sites(rondo_comm *comm, const struct greeting *greeting
 }
 
 static rondo_status open_shm(struct setup *setup, const struct greeting *greetings,
-                             struct link **link)
+                             struct link *links[TRAFFICS])
 {
     rondo_comm *comm = setup->comm;
     struct shm_member *members = calloc((size_t)comm->local_size, sizeof *members);
@@ -59,34 +62,52 @@ static rondo_status open_shm(struct setup *setup, const struct greeting *greetin
     int fd;
     rondo_status status = setup_segment(setup, shm_segment_bytes(comm->local_size), &fd);
     if (!status)
-        status = shm_link_open(fd, members, comm->local_size, comm->rank, &comm->fault, link);
+        status = shm_link_open(fd, members, comm->local_size, comm->rank, &comm->fault, links);
     if (fd >= 0)
         close(fd);
     free(members);
     return status;
 }
 
+/* Messages have links of their own, so that they and the collectives never wait for each other. */
+static rondo_status open_ucx(struct setup *setup, struct link *links[TRAFFICS])
+{
+    rondo_comm *comm = setup->comm;
+    rondo_status status = setup_ucx(setup, UCX_FOR_CALLS, &links[COLLECTIVES]);
+    return status ? status
+                  : ucx_link_open(UCX_FOR_CALLS, hash_mix(~comm->id, MESSAGES), comm->rank,
+                                  comm->size, comm->process_ids, &comm->fault, &links[MESSAGES]);
+}
+
 static rondo_status open_host_engine(struct setup *setup, const struct greeting *greetings)
 {
     rondo_comm *comm = setup->comm;
     bool shares = setup->settings.transports & TRANSPORT_SHM;
-    struct link *near = NULL, *far = NULL;
+    struct link *near[TRAFFICS] = {0}, *far[TRAFFICS] = {0};
     rondo_status status = RONDO_OK;
     if (comm->size > (shares ? comm->local_size : 1))
-        status = setup_ucx(setup, UCX_FOR_CALLS, &far);
+        status = open_ucx(setup, far);
     /* A node with one rank skips a step here, and the steps must go on counting alike. */
     uint32_t next_step = setup->step + 1;
     if (!status && shares && comm->local_size > 1)
-        status = open_shm(setup, greetings, &near);
+        status = open_shm(setup, greetings, near);
     setup->step = next_step;
+    const struct link_pair for_collectives = {near[COLLECTIVES], far[COLLECTIVES]};
+    const struct link_pair for_messages = {near[MESSAGES], far[MESSAGES]};
     if (status) {
-        if (far)
-            far->operations->close(far);
+        link_pair_close(for_collectives);
+        link_pair_close(for_messages);
         return status;
     }
-    status = host_engine_create(comm->rank, near, far, &comm->fault, comm->crowded, &comm->host);
+    const struct station station = {.rank = comm->rank,
+                                    .size = comm->size,
+                                    .node_of = comm->node_of,
+                                    .fault = &comm->fault,
+                                    .wants_thread = &comm->settings.progress_thread,
+                                    .crowded = comm->crowded};
+    status = host_engine_create(&station, for_collectives, for_messages, &comm->host);
     if (!status) {
-        comm->shm = near;
+        comm->shm = near[COLLECTIVES];
         comm->shares_memory = shares;
     }
     return status;

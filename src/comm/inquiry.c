@@ -10,10 +10,16 @@ static const double first_after = 0.25;
 static const double answers_within = 0.6;
 static const double still_stuck_within = 0.02;
 
+/* What a rank sent before it left may still be on its way, and a stall may be reported for a while
+ * after its end. So a message is given up only once it has been stuck for this much longer. */
+static const double last_messages_within = 0.6;
+
 struct inquiry {
     uint32_t tag;
     struct stall stall;
-    bool overdue; /* it began at the deadline, and ends in a timeout */
+    bool overdue;  /* it began at the deadline, and ends in a timeout */
+    bool deserted; /* of a message: it began when the ranks that could end it had left */
+    int asked;     /* of a message: the one rank that is asked, or -1 */
     double began;
     int missing;
     struct reply {
@@ -40,6 +46,16 @@ void inquiry_close(rondo_comm *comm)
     comm->inquiry = NULL;
 }
 
+static bool is_message(const struct signature *call)
+{
+    return signature_ordering(call) == ORDERED_BY_PAIR;
+}
+
+static bool is_gone(const rondo_comm *comm, int rank)
+{
+    return comm->health.left[rank] || process_lost(comm->processes[rank]);
+}
+
 void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver)
 {
     struct leaver *first = &comm->health.leavers[ordering];
@@ -52,9 +68,9 @@ struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct signature 
 {
     if (!comm)
         return (struct whereabouts){.leaver.rank = -1};
-    enum ordering ordering = signature_ordering(asked);
+    enum ordering ordering = is_message(asked) ? ORDERED_BY_HOST : signature_ordering(asked);
     struct stall stall;
-    if (health_stall(comm, &stall) && signature_equal(&stall.call, asked))
+    if (health_stall(comm, &stall) && !is_message(asked) && signature_equal(&stall.call, asked))
         comm->next_inquiry = clock_now() + 2 * interval(comm) + stagger(comm);
     return (struct whereabouts){
         .last = health_recall(comm, ordering, comm->health.histories[ordering].last),
@@ -78,11 +94,35 @@ void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct 
     inquiry->replies[from] = (struct reply){true, *answer};
     inquiry->missing--;
     const struct signature *mine = &inquiry->stall.call;
+    if (is_message(mine)) {
+        comm->health.left[from] |= !answer->known;
+        return;
+    }
     const struct signature *theirs =
         same_number(mine, &answer->asked) ? &answer->asked : &answer->stuck;
     inquiry_note_leaver(comm, signature_ordering(mine), answer->leaver);
     if (same_number(mine, theirs) && !signature_equal(mine, theirs))
         health_mismatch(comm, mine, from, theirs);
+}
+
+/* A rank that is still there and could end the message, or -1. A message to or from one rank has
+ * only that one, and a receive from any source has all the others. */
+static int partner_of(const rondo_comm *comm, const struct signature *message)
+{
+    int peer = signature_peer(message, comm->rank);
+    if (peer >= 0)
+        return peer < comm->size && !is_gone(comm, peer) ? peer : -1;
+    for (int i = 1; i < comm->size; i++)
+        if (!is_gone(comm, (comm->rank + i) % comm->size))
+            return (comm->rank + i) % comm->size;
+    return comm->size == 1 ? comm->rank : -1;
+}
+
+/* A rank that only tests a receive from any source may yet send to itself, or cancel it. */
+static bool is_deserted(const rondo_comm *comm, const struct stall *stall)
+{
+    return is_message(&stall->call) && partner_of(comm, &stall->call) < 0 &&
+           (stall->blocked || signature_peer(&stall->call, comm->rank) >= 0);
 }
 
 static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, double now)
@@ -94,10 +134,16 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, dou
         comm->fault.raise(&comm->fault, FAIL_NO_MEMORY("asking why a call is stuck"));
         return;
     }
-    *inquiry = (struct inquiry){++last_tag, *stall, overdue, now, 0};
+    bool asks_all = !is_message(&stall->call);
+    *inquiry = (struct inquiry){.tag = ++last_tag,
+                                .stall = *stall,
+                                .overdue = overdue,
+                                .deserted = is_deserted(comm, stall),
+                                .asked = asks_all ? -1 : partner_of(comm, &stall->call),
+                                .began = now};
     comm->inquiry = inquiry;
     for (int rank = 0; rank < comm->size; rank++) {
-        if (rank == comm->rank || comm->health.left[rank] || process_lost(comm->processes[rank]))
+        if (rank == comm->rank || !(asks_all || rank == inquiry->asked) || is_gone(comm, rank))
             continue;
         const struct notice notice = {comm->id, NOTICE_QUESTION, comm->rank, rank, inquiry->tag};
         notice_send(comm->processes[rank], notice, &stall->call, sizeof stall->call, -1);
@@ -140,15 +186,24 @@ static enum standing standing_of(const rondo_comm *comm, int rank)
     return call_before(reply->said.last.call, call->call) ? HAS_NOT_CALLED : HAS_CALLED;
 }
 
+static const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES])
+{
+    enum ordering ordering = signature_ordering(call);
+    if (is_message(call))
+        return signature_describe(call, text);
+    snprintf(text, CALL_TEXT_BYTES, "%s, call %u%s", signature_operation(call), call->call,
+             ordering == ORDERED_BY_STREAM ? " on a stream"
+             : ordering == ORDERED_BY_HOST ? " from the host"
+                                           : "");
+    return text;
+}
+
 static void explain_absence(const struct signature *call, const struct whereabouts *said,
                             char *text, size_t bytes)
 {
+    char stuck[CALL_TEXT_BYTES];
     if (said->stuck.call)
-        snprintf(text, bytes, "has not called it; it waits in %s, call %u%s",
-                 signature_operation(&said->stuck), said->stuck.call,
-                 signature_ordering(&said->stuck) == ORDERED_BY_STREAM ? " on a stream"
-                 : signature_ordering(&said->stuck) == ORDERED_BY_HOST ? " from the host"
-                                                                       : "");
+        snprintf(text, bytes, "has not called it; it waits in %s", name_call(&said->stuck, stuck));
     else if (said->last.call)
         snprintf(text, bytes, "has not called it; its last was %s, call %u",
                  signature_operation(&said->last), said->last.call);
@@ -160,6 +215,7 @@ static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
 {
     const struct signature *call = &comm->inquiry->stall.call;
     const struct whereabouts *said = &comm->inquiry->replies[rank].said;
+    char stuck[CALL_TEXT_BYTES];
     switch (standing_of(comm, rank)) {
     case IS_SILENT:
         snprintf(text, bytes, "does not answer; it is stopped or cut off");
@@ -177,10 +233,13 @@ static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
                  said->stuck.call);
         break;
     case HAS_CALLED:
-        snprintf(text, bytes, "has called it, but %s",
-                 signature_ordering(call) == ORDERED_BY_STREAM
-                     ? "its stream has not reached it, or does not replay it"
-                     : "is not waiting for it");
+        if (is_message(&said->stuck))
+            snprintf(text, bytes, "has called it, but waits in %s", name_call(&said->stuck, stuck));
+        else
+            snprintf(text, bytes, "has called it, but %s",
+                     signature_ordering(call) == ORDERED_BY_STREAM
+                         ? "its stream has not reached it, or does not replay it"
+                         : "is not waiting for it");
         break;
     case WAITS_TOO:
         snprintf(text, bytes, "waits in it, as all ranks do, and yet nothing arrives");
@@ -188,7 +247,7 @@ static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
     }
 }
 
-static void time_out(rondo_comm *comm)
+static void time_out_collective(rondo_comm *comm)
 {
     int culprit = (comm->rank + 1) % comm->size, alike = 0;
     for (int rank = 0; rank < comm->size; rank++)
@@ -209,7 +268,61 @@ static void time_out(rondo_comm *comm)
                 comm->settings.timeout, rank_name(comm, culprit, name), why, more);
 }
 
-/* Fails a call that needs a rank which will never make it. */
+static void explain_partner(const rondo_comm *comm, char *text, size_t bytes)
+{
+    int rank = comm->inquiry->asked;
+    const struct reply *reply = &comm->inquiry->replies[rank];
+    char call[CALL_TEXT_BYTES];
+    if (rank == comm->rank)
+        snprintf(text, bytes, "is this rank itself, and has not made the matching call");
+    else if (is_gone(comm, rank))
+        snprintf(text, bytes, "has left");
+    else if (!reply->came)
+        snprintf(text, bytes, "does not answer; it is stopped or cut off");
+    else if (reply->said.stuck.call)
+        snprintf(text, bytes, "waits in %s", name_call(&reply->said.stuck, call));
+    else if (reply->said.last.call)
+        snprintf(text, bytes, "waits in no call on it; its last collective was %s",
+                 name_call(&reply->said.last, call));
+    else
+        snprintf(text, bytes, "waits in no call on it");
+}
+
+static void time_out_message(rondo_comm *comm)
+{
+    const struct signature *message = &comm->inquiry->stall.call;
+    char call[CALL_TEXT_BYTES], ring[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES];
+    char why[2 * NAME_TEXT_BYTES];
+    explain_partner(comm, why, sizeof why);
+    health_fail(comm, RONDO_ERROR_TIMEOUT, true,
+                "%s of rank %d on %s timed out after %g s: %s%s %s",
+                signature_describe(message, call), comm->rank, comm_name(comm, ring),
+                comm->settings.timeout,
+                signature_peer(message, comm->rank) < 0 ? "no rank has sent it; " : "",
+                rank_name(comm, comm->inquiry->asked, name), why);
+}
+
+static void time_out(rondo_comm *comm)
+{
+    if (!is_message(&comm->inquiry->stall.call))
+        time_out_collective(comm);
+    else if (comm->inquiry->asked >= 0)
+        time_out_message(comm);
+}
+
+static void check_desertion(rondo_comm *comm, const struct stall *stall)
+{
+    char call[CALL_TEXT_BYTES], name[NAME_TEXT_BYTES];
+    if (stall->seconds < comm->inquiry->stall.seconds + last_messages_within)
+        return;
+    int peer = signature_peer(&stall->call, comm->rank);
+    health_fail(comm, RONDO_ERROR_PEER_LOST, false,
+                "%s has freed the communicator or exited, while rank %d waits in %s",
+                peer < 0 ? "every other rank" : rank_name(comm, peer, name), comm->rank,
+                signature_describe(&stall->call, call));
+}
+
+/* Fails a collective that needs a rank which will never make it. */
 static void check_leavers(rondo_comm *comm, const struct signature *call)
 {
     char name[NAME_TEXT_BYTES];
@@ -237,7 +350,12 @@ void inquiry_tick(rondo_comm *comm, double now)
         comm->next_inquiry = 0;
         return;
     }
-    check_leavers(comm, &stall.call);
+    if (comm->inquiry && comm->inquiry->deserted) {
+        check_desertion(comm, &stall);
+        return;
+    }
+    if (!is_message(&stall.call))
+        check_leavers(comm, &stall.call);
     double timeout = comm->settings.timeout;
     bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
     const struct inquiry *inquiry = comm->inquiry;
@@ -249,6 +367,7 @@ void inquiry_tick(rondo_comm *comm, double now)
         comm->next_inquiry = now + interval(comm);
     }
     if (!comm->inquiry && !fault_status(&comm->fault) &&
-        (overdue || (stall.seconds >= first_after + stagger(comm) && now >= comm->next_inquiry)))
+        (overdue || is_deserted(comm, &stall) ||
+         (stall.seconds >= first_after + stagger(comm) && now >= comm->next_inquiry)))
         begin(comm, &stall, overdue, now);
 }

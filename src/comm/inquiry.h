@@ -2,6 +2,9 @@
  *
  * That finds the differences which no message shows, because the ranks never exchange one, and at
  * the deadline it names the rank that is behind, and not just a neighbour that waits for it too.
+ * A message has no number to compare. Its rank asks only the peer, to learn whether that has left,
+ * and at the deadline what it is doing.
+ *
  * The monitor calls all of these, holding the list's lock.
  */
 #ifndef RONDO_COMM_INQUIRY_H

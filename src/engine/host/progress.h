@@ -1,0 +1,20 @@
+/* Waits and tests. Each advances every request of the process that no other thread waits for. */
+#ifndef RONDO_ENGINE_HOST_PROGRESS_H
+#define RONDO_ENGINE_HOST_PROGRESS_H
+
+#include "engine/request.h"
+
+/* Says whether anything moved. */
+bool host_progress(void);
+
+/* Says whether the request is done. */
+bool host_test(struct rondo_request *request);
+void host_wait(struct rondo_request *request);
+
+/* Gives the index of one that is done. Some may be NULL, but not all. */
+int host_wait_any(struct rondo_request *const *requests, int count);
+
+/* Waits until the strand has no requests. */
+void host_drain(struct strand *strand);
+
+#endif

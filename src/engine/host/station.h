@@ -1,0 +1,38 @@
+/* What the host engine is told of its rank, and the links that it is given. */
+#ifndef RONDO_ENGINE_HOST_STATION_H
+#define RONDO_ENGINE_HOST_STATION_H
+
+#include "transports/link.h"
+
+/* What the pointers lead to outlives the engine. */
+struct station {
+    int rank, size;
+    const int *node_of; /* by rank */
+    struct fault *fault;
+    const atomic_bool *wants_thread; /* the progress_thread setting */
+    bool crowded;                    /* the node has more ranks than cores */
+};
+
+/* Either may be NULL. */
+struct link_pair {
+    struct link *near; /* to the ranks of this node */
+    struct link *far;  /* to those that `near` does not reach */
+};
+
+static inline void link_pair_withdraw(struct link_pair links)
+{
+    if (links.near)
+        links.near->operations->withdraw(links.near);
+    if (links.far)
+        links.far->operations->withdraw(links.far);
+}
+
+static inline void link_pair_close(struct link_pair links)
+{
+    if (links.near)
+        links.near->operations->close(links.near);
+    if (links.far)
+        links.far->operations->close(links.far);
+}
+
+#endif

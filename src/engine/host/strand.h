@@ -1,0 +1,90 @@
+/* A strand is work under one lock that threads advance while they wait: a rank's collectives on a
+ * communicator, or its messages.
+ *
+ * A strand's memory is used again but never freed, so a thread may look at any strand, even one
+ * that has been closed meanwhile, with no lock on the list and no count of references.
+ */
+#ifndef RONDO_ENGINE_HOST_STRAND_H
+#define RONDO_ENGINE_HOST_STRAND_H
+
+#include "base/fault.h"
+#include "engine/request.h"
+
+#include <stdalign.h>
+
+/* They are called under the lock. */
+struct strand_operations {
+    /* Does what can be done without waiting, and says whether anything happened. */
+    bool (*advance)(void *work);
+
+    /* The same while it has no requests, for work that peers may wait for even then. Or NULL. */
+    bool (*tend)(void *work);
+
+    /* What a request that has not ended waits for, or with NULL what the whole strand does. `steps`
+     * changes whenever that comes nearer its end. */
+    struct rondo_request *(*obstacle)(void *work, struct rondo_request *request, uint64_t *steps);
+};
+
+struct strand_owner {
+    const struct strand_operations *operations;
+    void *work;
+    struct fault *fault;
+    const atomic_bool *wants_thread; /* the progress_thread setting */
+};
+
+struct strand {
+    alignas(2 * CACHE_LINE) struct strand *next; /* fixed once it is in the list */
+    atomic_bool in_use;
+    atomic_bool locked; /* guards the work, and all below that is not atomic */
+
+    /* Hints, which order nothing, unless they are read under the lock. */
+    atomic_bool crowded;
+    atomic_bool tended;     /* it is open, and its operations have `tend` */
+    atomic_bool unattended; /* it has requests that may have no thread waiting for them */
+    atomic_int requests, waiters;
+
+    struct strand_owner owner; /* all NULL once it is closed */
+    int async_requests;
+    bool asks_for_thread, has_thread;
+    struct rondo_request *first_due, *last_due; /* their callbacks run at the unlock */
+
+    /* The stall that was last reported, until its request ends. */
+    const struct rondo_request *stalled;
+    double stalled_at;
+    bool stall_blocks;
+};
+
+/* False for want of memory. `*opened` is set before any thread can come to the work. */
+bool strand_open(struct strand_owner owner, bool crowded, struct strand **opened);
+
+/* For one with no requests. On return no thread is at its work, or will be. */
+void strand_close(struct strand *strand);
+
+/* The list of them all, and how many are unattended, which is a hint. */
+struct strand *strands_first(void);
+int strands_unattended(void);
+
+static inline bool strand_try_lock(struct strand *strand)
+{
+    return !atomic_exchange_explicit(&strand->locked, true, memory_order_acquire);
+}
+
+void strand_lock(struct strand *strand);
+
+/* Then runs the callbacks of the requests that ended under the lock. */
+void strand_unlock(struct strand *strand);
+
+/* With the lock: a request begins and ends. */
+void strand_add(struct strand *strand, struct rondo_request *request);
+void strand_finish(struct strand *strand, struct rondo_request *request, rondo_status status,
+                   const char *error);
+
+/* Ends it with the fault, which has been raised. */
+void strand_fail(struct strand *strand, struct rondo_request *request);
+
+static inline int strand_requests(const struct strand *strand)
+{
+    return atomic_load_explicit(&strand->requests, memory_order_relaxed);
+}
+
+#endif

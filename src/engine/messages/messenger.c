@@ -1,0 +1,251 @@
+/* Takes a rank's sends, receives and probes in, and is the strand that moves them. */
+#include "engine/host/progress.h"
+#include "engine/messages/state.h"
+
+#include <stdlib.h>
+
+/* What all of a rank's peers together may send it before it asks, and the bounds on one's share. */
+#define TOTAL_BUDGET (64 * MIB)
+#define LEAST_BUDGET (16 * KIB)
+#define MOST_BUDGET MIB
+
+static void write_or_fail(struct messenger *messenger)
+{
+    if (!messenger_failed(messenger))
+        outgoing_write(messenger);
+    if (messenger_failed(messenger) && strand_requests(messenger->strand))
+        posts_fail(messenger);
+}
+
+/* A rank with nothing posted still empties its links, so that small sends to it do not block. */
+static bool tend(void *work)
+{
+    struct messenger *messenger = work;
+    messenger->moved = messenger->satisfied = false;
+    incoming_read(messenger);
+    write_or_fail(messenger);
+    return messenger->moved;
+}
+
+static bool drive_network(const struct messenger *messenger)
+{
+    struct link *far = messenger->links.far;
+    return far && far->operations->progress && far->operations->progress(far);
+}
+
+static bool advance(void *work)
+{
+    bool network_busy = drive_network(work);
+    return tend(work) || network_busy;
+}
+
+/* Other messages bring a post no nearer to a match, so they must not put off its deadline. */
+static struct rondo_request *obstacle(void *work, struct rondo_request *request, uint64_t *steps)
+{
+    struct post *post = request ? (struct post *)request : post_any(work);
+    *steps = post->stage == POSTED || post->stage == OFFERED ? 0 : post->peer->steps + 1;
+    return &post->request;
+}
+
+static const struct strand_operations operations = {advance, tend, obstacle};
+
+struct messenger *messenger_create(const struct station *station, struct link_pair links)
+{
+    struct messenger *messenger = aligned_alloc(alignof(struct messenger), sizeof *messenger);
+    if (!messenger)
+        return NULL;
+    size_t share = TOTAL_BUDGET / (size_t)station->size;
+    *messenger = (struct messenger){
+        .station = *station,
+        .links = links,
+        .budget = (uint32_t)min_size(max_size(share, LEAST_BUDGET), MOST_BUDGET),
+    };
+    chain_init(&messenger->known);
+    chain_init(&messenger->busy);
+    chain_init(&messenger->from_anyone);
+    chain_init(&messenger->early);
+    chain_init(&messenger->claimed);
+    const struct strand_owner owner = {&operations, messenger, station->fault,
+                                       station->wants_thread};
+    if (strand_open(owner, station->crowded, &messenger->strand))
+        return messenger;
+    free(messenger);
+    return NULL;
+}
+
+static void cancel_list(struct messenger *messenger, const struct chain *head)
+{
+    while (!chain_empty(head))
+        post_cancel(messenger, post_at(head->next));
+}
+
+static void give_up_unmatched(struct messenger *messenger)
+{
+    cancel_list(messenger, &messenger->from_anyone);
+    for (struct chain *place = messenger->known.next; place != &messenger->known;
+         place = place->next) {
+        struct peer *peer = CHAIN_HOLDER(place, struct peer, known);
+        cancel_list(messenger, &peer->posts[POSTED]);
+        for (struct post *send; !peer->link && (send = first_post(peer, OFFERED));)
+            post_end(messenger, send, RONDO_ERROR_PEER_LOST,
+                     "a rank freed the communicator without receiving its message to itself");
+    }
+    match_free_early(messenger);
+}
+
+/* What has reached the links by now still finds its receive. */
+void messenger_finish(struct messenger *messenger)
+{
+    strand_lock(messenger->strand);
+    if (strand_requests(messenger->strand))
+        advance(messenger);
+    give_up_unmatched(messenger);
+    strand_unlock(messenger->strand);
+    host_drain(messenger->strand);
+}
+
+void messenger_destroy(struct messenger *messenger)
+{
+    strand_close(messenger->strand);
+    link_pair_close(messenger->links);
+    match_free_early(messenger);
+    peers_free(messenger);
+    free(messenger);
+}
+
+bool messenger_idle(const struct messenger *messenger)
+{
+    return strand_requests(messenger->strand) ==
+           atomic_load_explicit(&messenger->unmatched, memory_order_relaxed);
+}
+
+static struct signature signature_of(const struct messenger *messenger,
+                                     const struct message_order *order)
+{
+    int rank = messenger->station.rank;
+    bool sends = order->kind == MESSAGE_SEND;
+    return signature_of_message(order->kind, sends ? rank : order->peer, sends ? order->peer : rank,
+                                order->tag, order->bytes);
+}
+
+static rondo_status report_fault(const struct messenger *messenger,
+                                 const struct message_order *order)
+{
+    const struct signature signature = signature_of(messenger, order);
+    return fault_report(messenger->station.fault, &signature);
+}
+
+/* Takes the lock, unless the communicator has failed. The peer is NULL for any source. */
+static rondo_status enter(struct messenger *messenger, const struct message_order *order,
+                          struct peer **peer)
+{
+    strand_lock(messenger->strand);
+    *peer = order->peer == RONDO_ANY_SOURCE ? NULL : peer_get(messenger, order->peer);
+    if (!messenger_failed(messenger))
+        return RONDO_OK;
+    strand_unlock(messenger->strand);
+    return report_fault(messenger, order);
+}
+
+/* A rank that only sends has not read its refunds, and does so before it settles for an offer. */
+static void queue_send(struct messenger *messenger, struct post *send)
+{
+    struct peer *peer = send->peer;
+    if (!first_post(peer, QUEUED) && send->order.bytes <= peer->whole_limit &&
+        whole_cost(send->order.bytes) > peer->credit) {
+        messenger->satisfied = false;
+        drive_network(messenger);
+        incoming_read_peer(messenger, peer);
+    }
+    post_move(messenger, send, QUEUED);
+    outgoing_wake(messenger, peer);
+}
+
+/* Makes a post in the memory given, starts it, and lets go of the lock. */
+static void launch(struct messenger *messenger, struct peer *peer,
+                   const struct message_order *order, struct post *post, bool on_stack)
+{
+    *post = (struct post){.request = {.owners = 2,
+                                      .on_stack = on_stack,
+                                      .kind = REQUEST_MESSAGE,
+                                      .call.signature = signature_of(messenger, order)},
+                          .order = *order,
+                          .stage = STAGES,
+                          .peer = peer};
+    chain_init(&post->place);
+    strand_add(messenger->strand, &post->request);
+    if (order->kind != MESSAGE_SEND)
+        match_post(messenger, post);
+    else if (order->peer == messenger->station.rank)
+        match_send_to_self(messenger, post);
+    else
+        queue_send(messenger, post);
+    write_or_fail(messenger);
+    strand_unlock(messenger->strand);
+}
+
+rondo_status messenger_run(struct messenger *messenger, const struct message_order *order)
+{
+    struct peer *peer;
+    rondo_status status = enter(messenger, order, &peer);
+    if (status)
+        return status;
+    if (order->kind == MESSAGE_SEND && outgoing_send_whole(messenger, peer, order)) {
+        strand_unlock(messenger->strand);
+        return RONDO_OK;
+    }
+    struct post post;
+    launch(messenger, peer, order, &post, true);
+    host_wait(&post.request);
+    status = request_result(&post.request);
+    request_release(&post.request);
+    return status;
+}
+
+rondo_status messenger_start(struct messenger *messenger, const struct message_order *order,
+                             struct rondo_request **request)
+{
+    struct post *post = malloc(sizeof *post);
+    struct peer *peer;
+    rondo_status status = post ? enter(messenger, order, &peer) : FAIL_NO_MEMORY("a request");
+    if (status) {
+        free(post);
+        return status;
+    }
+    launch(messenger, peer, order, post, false);
+    *request = &post->request;
+    return RONDO_OK;
+}
+
+rondo_status messenger_look(struct messenger *messenger, const struct message_order *order,
+                            bool *found)
+{
+    host_progress();
+    struct peer *peer;
+    rondo_status status = enter(messenger, order, &peer);
+    if (status)
+        return status;
+    advance(messenger);
+    *found = match_probe(messenger, peer, order);
+    strand_unlock(messenger->strand);
+    return RONDO_OK;
+}
+
+/* A post that is still listed keeps its messenger alive, and the strand with it. */
+void messenger_cancel(struct rondo_request *request)
+{
+    struct strand *strand = request->strand;
+    struct post *post = (struct post *)request;
+    strand_lock(strand);
+    if (post->stage == POSTED)
+        post_cancel(strand->owner.work, post);
+    strand_unlock(strand);
+}
+
+struct messenger *messenger_of_matched(rondo_matched *matched, struct message_order *order)
+{
+    order->peer = matched->envelope.peer->rank;
+    order->tag = matched->envelope.tag;
+    order->matched = matched;
+    return matched->messenger;
+}

@@ -1,0 +1,187 @@
+/* What a messenger holds, and what messengers say to each other. All of it needs the strand's lock.
+ *
+ * A small message goes whole, while the sender has credit with the receiver. Of any other only an
+ * offer goes, and its data follows in pieces once a receive has accepted it:
+ *
+ *     WHOLE ->            OFFER ->
+ *                               <- ACCEPT
+ *                         PIECE ->   copied or lent, in turn with the other messages' pieces
+ *                               <- RECEIPT   for what was lent
+ *
+ * So a receiver can always empty its links, whatever it has posted, and no message waits behind one
+ * that nobody wants yet.
+ */
+#ifndef RONDO_ENGINE_MESSAGES_STATE_H
+#define RONDO_ENGINE_MESSAGES_STATE_H
+
+#include "engine/host/strand.h"
+#include "engine/messages/chain.h"
+#include "engine/messages/messenger.h"
+
+enum packet_kind { PACKET_WHOLE, PACKET_OFFER, PACKET_ACCEPT, PACKET_PIECE, PACKET_RECEIPT };
+
+/* It travels in place of a signature, which links carry but do not read. */
+union packet {
+    struct {
+        uint64_t bytes; /* of the message; that are accepted; or that were ever fetched */
+        int32_t tag;
+        uint32_t ticket; /* the sender's number for an offer */
+        uint32_t refund; /* credit that goes back; any packet may carry some */
+        uint8_t kind;
+        bool to_device; /* the receive's buffer lies on a GPU */
+    };
+    struct signature signature;
+};
+_Static_assert(sizeof(union packet) == sizeof(struct signature), "a packet fits a signature");
+
+/* Where a post waits. Each is a list of its peer's. */
+enum stage {
+    POSTED,    /* a receive or a probe, for a message */
+    ACCEPTING, /* a receive, for room to accept an offer */
+    FILLING,   /* for pieces */
+    FILLED,    /* for room to give a receipt */
+    QUEUED,    /* a send, for room */
+    OFFERED,   /* for a receive */
+    FLOWING,   /* for room for its pieces */
+    LENT,      /* for a receipt */
+    STAGES
+};
+
+/* A send, a receive or a probe that is under way. */
+struct post {
+    struct rondo_request request;
+    struct message_order order;
+    struct chain place;
+    enum stage stage;
+    struct peer *peer; /* NULL while a receive from any source is not matched */
+    uint64_t number;   /* in the order posted */
+    uint32_t ticket;
+    int tag;                            /* of the message that was matched */
+    size_t message_bytes;               /* likewise */
+    size_t accepted_bytes, moved_bytes; /* of an offer */
+    bool to_device;
+    bool on_loan;        /* some of its pieces were lent */
+    uint64_t lent_until; /* the receipt that a send waits for */
+};
+
+/* What a receive needs to know of a message. */
+struct envelope {
+    struct peer *peer;
+    int tag;
+    size_t bytes;
+    const void *data; /* in host memory; NULL for an offer */
+    uint32_t ticket;
+    struct post *own_send; /* of an offer from this rank to itself */
+};
+
+/* A message that came before its receive. A whole one's data follows. */
+struct rondo_matched {
+    struct envelope envelope;
+    struct messenger *messenger;
+    struct chain of_peer, of_all;
+};
+
+/* It is made for the first message, or the first post, that concerns it. */
+struct peer {
+    int rank;
+    struct link *link;        /* NULL for this rank itself */
+    struct chain known, busy; /* its places in the messenger's lists */
+    struct chain posts[STAGES];
+    struct chain early;
+    uint64_t steps; /* packets written and read */
+
+    size_t whole_limit;
+    uint32_t credit, refund; /* what this rank may still spend, and what it has to give back */
+    uint32_t next_ticket;
+    uint64_t lent, returned;     /* bytes ever lent to it, and its last receipt */
+    uint64_t fetched, receipted; /* the same the other way */
+};
+
+struct messenger {
+    alignas(2 * CACHE_LINE) struct station station;
+    struct link_pair links;
+    struct strand *strand;
+    uint32_t budget; /* each sender's credit at the start */
+
+    struct peer **peers; /* by rank; NULL until there is one */
+    struct chain known;
+    struct chain busy;           /* the peers to which there is something to write */
+    struct chain from_anyone;    /* the posts for any source */
+    struct chain early, claimed; /* messages in order of arrival, and those that probes took */
+    uint64_t posts;
+    atomic_int unmatched; /* posts at the first stage; without the lock only a hint */
+
+    unsigned turn;
+    bool moved;
+    bool satisfied; /* a blocked caller's post has just ended */
+    bool withdrawn;
+};
+
+/* What a whole message takes of the credit: about the memory that it may hold at the receiver. */
+static inline uint32_t whole_cost(size_t bytes)
+{
+    return (uint32_t)(bytes + 2 * (size_t)CACHE_LINE);
+}
+
+static inline bool may_go_whole(const struct peer *peer, const struct message_order *send)
+{
+    return !send->synchronous && send->bytes <= peer->whole_limit &&
+           whole_cost(send->bytes) <= peer->credit;
+}
+
+static inline bool messenger_failed(const struct messenger *messenger)
+{
+    return fault_status(messenger->station.fault) != RONDO_OK;
+}
+
+static inline struct post *post_at(const struct chain *place)
+{
+    return CHAIN_HOLDER(place, struct post, place);
+}
+
+/* NULL if there is none. */
+static inline struct post *first_post(const struct peer *peer, enum stage stage)
+{
+    return chain_empty(&peer->posts[stage]) ? NULL : post_at(peer->posts[stage].next);
+}
+
+static inline struct edge edge_to(const struct peer *peer)
+{
+    return (struct edge){.peer = peer->rank};
+}
+
+/* peers.c. Whatever gives NULL or false for a failure, here and below, has raised the fault. */
+struct peer *peer_get(struct messenger *messenger, int rank);
+void peers_free(struct messenger *messenger);
+bool messenger_succeeds(struct messenger *messenger, rondo_status status);
+void post_move(struct messenger *messenger, struct post *post, enum stage stage);
+struct post *post_with_ticket(struct messenger *messenger, const struct peer *peer,
+                              enum stage stage, uint32_t ticket);
+void post_end(struct messenger *messenger, struct post *post, rondo_status status,
+              const char *error);
+void post_end_receive(struct messenger *messenger, struct post *post);
+void post_cancel(struct messenger *messenger, struct post *post);
+void posts_fail(struct messenger *messenger);
+
+/* Some post that has not ended, or NULL. */
+struct post *post_any(const struct messenger *messenger);
+
+/* match.c. A message has come; a receive or a probe is made; a probe looks. */
+void match_message(struct messenger *messenger, const struct envelope *envelope);
+void match_post(struct messenger *messenger, struct post *post);
+bool match_probe(struct messenger *messenger, struct peer *peer, const struct message_order *order);
+void match_send_to_self(struct messenger *messenger, struct post *send);
+void match_free_early(struct messenger *messenger);
+
+/* outgoing.c. The first sends a message at once, or not at all. */
+bool outgoing_send_whole(struct messenger *messenger, struct peer *peer,
+                         const struct message_order *order);
+void outgoing_refund(struct messenger *messenger, struct peer *peer, size_t bytes);
+void outgoing_wake(struct messenger *messenger, struct peer *peer);
+void outgoing_write(struct messenger *messenger);
+
+/* incoming.c */
+void incoming_read_peer(struct messenger *messenger, struct peer *peer);
+void incoming_read(struct messenger *messenger);
+
+#endif
