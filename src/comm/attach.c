@@ -91,7 +91,8 @@ static void choose_shape(struct attachment *at)
     int islanders = at->by_node ? comm->local_size : 1;
     at->shape = (struct stream_shape){
         .spins = islanders == comm->size && !take_turns && stream_can_spin(comm->size) && lanes > 0,
-        .proxied = islanders<comm->size, .lanes = lanes> 0 ? lanes : 1,
+        .proxied = islanders != comm->size,
+        .lanes = lanes ? lanes : 1,
         .islanders = islanders,
         .island = at->by_node ? comm->locals : &comm->rank,
     };

@@ -24,8 +24,10 @@ struct comm_birth {
 /* A communicator's twins. See twin.h. */
 struct twins {
     uint32_t made;                 /* the calling thread's alone */
-    struct twin *held, *abandoned; /* twin.c's */
-    struct rondo_comm *first;      /* all of them, under the parent's lock */
+    struct twin *held, *abandoned; /* these two lines are twin.c's */
+    struct twin_job *jobs, *last_job;
+    atomic_int waiters;       /* threads that wait for a twin's set-up; it orders nothing */
+    struct rondo_comm *first; /* all of them, under the parent's lock */
 };
 
 struct rondo_comm {

@@ -145,13 +145,16 @@ static struct letter *take(const struct notice *wanted, double nap)
 
 bool mail_awaited(const struct setup *setup)
 {
+    const rondo_comm *elder = setup->comm->elder;
+    if (elder)
+        return elder->twins.waiters || elder->closing;
     return !setup->request || setup->request->awaited || setup->comm->closing ||
            (setup->child && setup->child->closing);
 }
 
 static double next_nap(const struct setup *setup, bool blocked)
 {
-    if (setup->request)
+    if (setup->request || setup->comm->elder)
         return blocked ? awaited_nap : unawaited_nap;
     return host_progress() ? 0 : caller_nap;
 }

@@ -8,8 +8,9 @@
 struct setup {
     rondo_comm *comm;
     struct signature call;
-    struct settings settings;            /* as they were when it began */
-    const struct rondo_request *request; /* where it runs in a thread of its own */
+    struct settings settings; /* as they were when it began */
+    /* Where it runs in a thread of its own. A twin's always does, and has none. */
+    const struct rondo_request *request;
     uint32_t step;
     const rondo_comm *child; /* of a split, whose failure ends the call too */
 };

@@ -171,12 +171,19 @@ void monitor_announce_leaving(const rondo_comm *comm)
     }
 }
 
+static void follow_parent(rondo_comm *twin)
+{
+    pthread_mutex_lock(&twin->lock);
+    twin->settings.timeout = twin->elder->settings.timeout;
+    pthread_mutex_unlock(&twin->lock);
+}
+
 static void look_at(rondo_comm *comm, double now)
 {
     if (fault_status(&comm->fault))
         return;
     if (comm->elder)
-        comm->settings.timeout = comm->elder->settings.timeout;
+        follow_parent(comm);
     if (comm->stream)
         stream_engine_inspect(comm->stream);
     health_settle_suspicion(comm, now);

@@ -16,7 +16,8 @@ rondo_status setup_run(rondo_comm *comm, struct setup_order order, struct rondo_
 
 /* What a communicator does before it connects, such as finding its ranks. */
 struct prelude {
-    /* It is called exactly once, even if the communicator has failed, and frees the context. */
+    /* It is called exactly once, even if the communicator has failed, so it may free the context.
+     */
     rondo_status (*run)(struct setup *setup, void *context);
     void *context;
     struct signature call; /* what a failure is reported as, unless its number is 0 */

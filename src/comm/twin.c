@@ -1,18 +1,32 @@
-/* Makes twins, and frees each when its handle or its parent goes, whichever is first. */
+/* Makes twins, and frees each when its handle or its parent goes, whichever is first.
+ *
+ * All ranks make them in one order, so one thread can set a parent's up one after another. However
+ * many are made at once, only one then holds descriptors.
+ */
 #include "comm/twin.h"
 
+#include "base/backoff.h"
+#include "base/thread.h"
 #include "comm/setup.h"
 
 #include <stdlib.h>
 
 struct twin {
-    rondo_comm *comm;              /* NULL once the parent has been freed */
-    struct rondo_request *request; /* of its set-up */
-    bool abandoned;                /* its handle was freed while it was at work */
-    struct twin *next, **place;    /* among the parent's held twins, or its abandoned ones */
+    rondo_comm *comm;           /* NULL once the parent has been freed */
+    bool abandoned;             /* its handle was freed while it was at work */
+    struct twin *next, **place; /* among the parent's held twins, or its abandoned ones */
 };
 
-/* Guards those lists, and which thread frees a twin. Nothing else is taken under it. */
+/* A set-up. It stays in the parent's queue until it is done, and a thread runs while any is there.
+ */
+struct twin_job {
+    struct twin_job *next;
+    rondo_comm *comm;
+    struct signature call;
+};
+
+/* Guards the lists and the queues, and which thread frees a twin. Nothing else is taken under it.
+ */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void enlist(struct twin *twin, struct twin **list)
@@ -47,7 +61,6 @@ static bool destroy_one(struct twin **list, bool only_idle)
     if (!taken.comm)
         return false;
     comm_destroy(taken.comm);
-    request_release(taken.request);
     if (taken.abandoned)
         free(twin);
     return true;
@@ -61,40 +74,70 @@ static void sweep(rondo_comm *parent)
 
 /* Each rank hears only from the next. Any difference lies between some two neighbours, and no rank
  * finishes the rest of set-up without them. */
-static rondo_status compare_calls(struct setup *setup, void *context)
+static rondo_status compare_calls(struct setup *setup, void *call)
 {
     rondo_comm *comm = setup->comm;
-    struct signature mine = *(struct signature *)context, theirs;
-    free(context);
+    struct signature theirs;
     int next = (comm->rank + 1) % comm->size;
     rondo_status status = mail_hear_proposal(setup, next, &theirs);
-    if (!status && !signature_equal(&mine, &theirs))
-        health_mismatch(comm, &mine, next, &theirs);
+    if (!status && !signature_equal(call, &theirs))
+        health_mismatch(comm, call, next, &theirs);
     return status ? status : fault_status(&comm->fault);
+}
+
+static void *run_jobs(void *first)
+{
+    struct twin_job *job = first, *next;
+    rondo_comm *parent = job->comm->elder;
+    for (; job; job = next) {
+        setup_create(job->comm, (struct prelude){.run = compare_calls, .context = &job->call},
+                     NULL);
+        job->comm->setups--; /* from here on the twin may be freed */
+        pthread_mutex_lock(&lock);
+        next = parent->twins.jobs = job->next;
+        pthread_mutex_unlock(&lock);
+        free(job);
+    }
+    parent->dependents--;
+    return NULL;
+}
+
+static void queue(rondo_comm *parent, struct twin *twin, struct twin_job *job)
+{
+    struct twins *twins = &parent->twins;
+    twin->comm->setups++;
+    pthread_mutex_lock(&lock);
+    enlist(twin, &twins->held);
+    bool running = twins->jobs != NULL;
+    *(running ? &twins->last_job->next : &twins->jobs) = job;
+    twins->last_job = job;
+    pthread_mutex_unlock(&lock);
+    if (running)
+        return;
+    parent->dependents++;
+    pthread_t thread;
+    rondo_status status = thread_start(&thread, "rondo-twins", run_jobs, job);
+    if (status) {
+        parent->fault.raise(&parent->fault, status);
+        run_jobs(job); /* which now ends at once */
+    } else {
+        pthread_detach(thread);
+    }
 }
 
 static rondo_status start(rondo_comm *parent, const struct signature *call, struct twin **made)
 {
     struct twin *twin = calloc(1, sizeof *twin);
-    struct signature *copy = malloc(sizeof *copy);
-    rondo_status status = twin && copy ? comm_create_twin(parent, call->call, &twin->comm)
-                                       : FAIL_NO_MEMORY("a persistent call");
+    struct twin_job *job = malloc(sizeof *job);
+    rondo_status status = twin && job ? comm_create_twin(parent, call->call, &twin->comm)
+                                      : FAIL_NO_MEMORY("a persistent call");
     if (status) {
         free(twin);
-        free(copy);
+        free(job);
         return status;
     }
-    *copy = *call;
-    status = setup_create(twin->comm, (struct prelude){.run = compare_calls, .context = copy},
-                          &twin->request);
-    if (status) {
-        comm_destroy(twin->comm);
-        free(twin);
-        return status;
-    }
-    pthread_mutex_lock(&lock);
-    enlist(twin, &parent->twins.held);
-    pthread_mutex_unlock(&lock);
+    *job = (struct twin_job){.comm = twin->comm, .call = *call};
+    queue(parent, twin, job);
     *made = twin;
     return RONDO_OK;
 }
@@ -117,16 +160,23 @@ rondo_status twin_create(rondo_comm *parent, const struct signature *call, struc
     return status && !refused ? fault_report(&parent->fault, NULL) : RONDO_OK;
 }
 
+static void await_setup(const rondo_comm *twin)
+{
+    struct backoff backoff = {.crowded = true};
+    twin->elder->twins.waiters++;
+    while (twin->setups)
+        if (!host_progress())
+            backoff_pause(&backoff);
+    twin->elder->twins.waiters--;
+}
+
 rondo_status twin_comm(struct twin *twin, rondo_comm **comm)
 {
     *comm = NULL;
     if (!twin->comm)
         return FAIL(RONDO_ERROR_ARGUMENT, "the request's communicator has been freed");
-    if (!request_done(twin->request))
-        host_wait(twin->request);
-    rondo_status status = request_result(twin->request);
-    if (status)
-        return status;
+    if (twin->comm->setups)
+        await_setup(twin->comm);
     /* The parent shows a failure a moment before its twins do. */
     struct fault *shared = &twin->comm->elder->fault;
     if (fault_status(shared))

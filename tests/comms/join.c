@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static rondo_id share_id(const struct rank *self, int maker)
 {
@@ -74,6 +76,29 @@ static void one_thread_for_all(struct rank *self)
         EXPECT_OK(rondo_comm_free(&comms[rank]));
     }
 }
+
+/* The sanitizers are not safe in the child of a process with threads. */
+#if !defined __SANITIZE_THREAD__ && !defined __SANITIZE_ADDRESS__
+#define CAN_FORK
+static void maker_forks(struct rank *self)
+{
+    enum { RANKS = 4 };
+    rondo_id id = share_id(self, 0);
+    for (int rank = 0; rank < RANKS; rank++) {
+        pid_t child = fork();
+        EXPECT(child >= 0);
+        if (child)
+            continue;
+        struct rank forked = {.rank = rank, .size = RANKS};
+        EXPECT_OK(rondo_comm_join(&id, rank, RANKS, RONDO_HOST, &forked.comm, rondo_now()));
+        expect_everyone(&forked, forked.comm);
+        EXPECT_OK(rondo_comm_free(&forked.comm));
+        _exit(0);
+    }
+    for (int rank = 0, status; rank < RANKS; rank++)
+        EXPECT(wait(&status) > 0 && status == 0);
+}
+#endif
 
 /* An id opens with the checksum of its other words, and its second word ends in the version. */
 static rondo_id with_flipped_bit(rondo_id id, size_t byte)
@@ -194,6 +219,9 @@ static const struct test tests[] = {
      "1,4 bare threads; 5 bare processes; 2 processes; 2 bare processes RONDO_TRANSPORTS=ucx"},
     {"the maker need not be a rank, nor outlive the join", maker_is_no_rank,
      "3 bare processes keep-going"},
+#ifdef CAN_FORK
+    {"the maker may fork the ranks", maker_forks, "1 bare thread"},
+#endif
     {"one thread joins for all ranks", one_thread_for_all, "1 bare thread"},
     {"a bad id or place is refused, and spoils nothing", bad_arguments, "1 bare thread"},
     {"an unknown interface is refused, with those that there are", unknown_interface,

@@ -1,6 +1,8 @@
 /* The hidden communicators of persistent collectives match, fail and end with their parent. */
 #include "tests/comms/members.h"
 
+#include <sys/resource.h>
+
 static int inputs[MOST_RANKS][2], outputs[MOST_RANKS][2 * MOST_RANKS];
 
 static rondo_status prepare(const struct rank *self, rondo_comm *comm, size_t count,
@@ -111,6 +113,24 @@ static void freed_in_any_order(struct rank *self)
     EXPECT_OK(rondo_request_free(&late));
 }
 
+/* Rank 0 makes them all before the others begin, so all are being set up at once. */
+static void many_at_once(struct rank *self)
+{
+    enum { CALLS = 300, DESCRIPTORS = 64 };
+    rondo_request *requests[CALLS];
+    EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}) == 0);
+    if (self->rank != 0)
+        rank_barrier(self);
+    for (int i = 0; i < CALLS; i++)
+        EXPECT_OK(prepare(self, self->comm, 1, RONDO_INT32, &requests[i]));
+    if (self->rank == 0)
+        rank_barrier(self);
+    for (int i = CALLS - 1; i >= 0; i--) {
+        expect_run(self, requests[i]);
+        EXPECT_OK(rondo_request_free(&requests[i]));
+    }
+}
+
 static const struct test tests[] = {
     {"persistent calls match apart from the parent's children", apart_from_children,
      "1,4 threads; 3 processes RONDO_TRANSPORTS=ucx"},
@@ -120,6 +140,7 @@ static const struct test tests[] = {
     {"a rank that never makes one is named", never_made, "2 threads; 2 processes leaves"},
     {"one is freed without waiting, or after its parent", freed_in_any_order,
      "3 threads; 3 processes"},
+    {"more are made at once than there are descriptors", many_at_once, "4 processes"},
 };
 
 int main(int argc, char **argv)
