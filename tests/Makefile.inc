@@ -18,6 +18,9 @@ include tests/topology/Makefile.inc
 include tests/ucx/Makefile.inc
 include tests/launch/Makefile.inc
 include tests/api/Makefile.inc
+include tests/arithmetic/Makefile.inc
+include tests/messages/Makefile.inc
+include tests/comms/Makefile.inc
 include tests/gpu/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/project/Makefile.inc

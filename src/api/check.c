@@ -1,8 +1,6 @@
 /* Checks arguments. */
 #include "api/check.h"
 
-static const char *const buffer_names[] = {[PLACE_INPUT] = "in", [PLACE_OUTPUT] = "out"};
-
 rondo_status check_comm(rondo_comm *comm, const char *name)
 {
     if (!comm)
@@ -22,57 +20,50 @@ rondo_status check_type(rondo_type type, const struct type_info **info)
                  : FAIL(RONDO_ERROR_ARGUMENT, "type is %d, which is no rondo_type", type);
 }
 
-rondo_status check_buffer(const char *name, const void *base, size_t blocks, size_t count,
-                          const struct type_info *type, struct buffer *buffer)
+rondo_status check_size(const char *name, size_t blocks, size_t count, const struct type_info *type,
+                        struct buffer *buffer)
 {
     *buffer = (struct buffer){0};
     if (__builtin_mul_overflow(count, type->bytes, &buffer->block_bytes) ||
         __builtin_mul_overflow(buffer->block_bytes, blocks, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
-        return FAIL(RONDO_ERROR_ARGUMENT, "count is %zu, so %s would be larger than any memory",
-                    count, name);
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is %zu, which is more than any memory holds", name,
+                    count);
+    return RONDO_OK;
+}
+
+rondo_status check_base(const char *name, const void *base, size_t first,
+                        const struct type_info *type, struct buffer *buffer)
+{
     if (!buffer->bytes)
         return RONDO_OK;
     if (!base)
-        return FAIL(RONDO_ERROR_ARGUMENT, "%s is NULL, but count is %zu", name, count);
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is NULL, but must hold %zu bytes", name,
+                    buffer->bytes);
     if ((uintptr_t)base & (type->alignment - 1))
         return FAIL(RONDO_ERROR_ARGUMENT, "%s is %p, but %s needs a multiple of %zu", name, base,
                     type->name, type->alignment);
     buffer->base = (char *)base;
-    buffer->memory = memory_of(base);
+    buffer->memory = memory_of(buffer->base + first);
     return RONDO_OK;
 }
 
-rondo_status check_overlap(struct collective *call, size_t own_offset)
+rondo_status check_buffer(const char *name, const void *base, size_t blocks, size_t count,
+                          const struct type_info *type, struct buffer *buffer)
 {
-    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
-    const struct buffer *smaller = in->bytes <= out->bytes ? in : out,
-                        *larger = smaller == in ? out : in;
-    uintptr_t small = (uintptr_t)smaller->base, large = (uintptr_t)larger->base;
-    if (!smaller->bytes || small + smaller->bytes <= large || large + larger->bytes <= small)
-        return RONDO_OK;
-    call->in_place = small == large + own_offset;
-    if (call->in_place)
-        return RONDO_OK;
-    return FAIL(RONDO_ERROR_ARGUMENT,
-                "in and out overlap, but not in place: %s would start %zu bytes into %s",
-                buffer_names[smaller == out], own_offset, buffer_names[larger == out]);
+    rondo_status status = check_size("count", blocks, count, type, buffer);
+    return status ? status : check_base(name, base, 0, type, buffer);
 }
 
-rondo_status check_for_stream(const struct collective *call, int device)
+rondo_status check_for_stream(const char *name, const struct buffer *buffer, int device)
 {
-    for (size_t i = 0; i < COUNT_OF(call->buffers); i++) {
-        const struct buffer *buffer = &call->buffers[i];
-        if (buffer->bytes && buffer->memory.kind == MEMORY_PAGEABLE)
-            return FAIL(
-                RONDO_ERROR_ARGUMENT,
-                "%s is pageable memory, and a stream needs device, managed or pinned memory",
-                buffer_names[i]);
-        if (buffer->memory.kind == MEMORY_DEVICE && buffer->memory.device != device)
-            return FAIL(RONDO_ERROR_ARGUMENT,
-                        "%s is on device %d, and the communicator on device %d", buffer_names[i],
-                        buffer->memory.device, device);
-    }
+    if (buffer->base && buffer->memory.kind == MEMORY_PAGEABLE)
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "%s is pageable memory, and a stream needs device, managed or pinned memory",
+                    name);
+    if (buffer->memory.kind == MEMORY_DEVICE && buffer->memory.device != device)
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is on device %d, and the communicator on device %d",
+                    name, buffer->memory.device, device);
     return RONDO_OK;
 }
 

@@ -14,16 +14,22 @@ rondo_status check_comm(rondo_comm *comm, const char *name);
 
 rondo_status check_type(rondo_type type, const struct type_info **info);
 
-/* Describes a buffer of `blocks` blocks of `count` elements. */
+/* Gives a buffer the size of `blocks` blocks of `count` elements. `name` is the count's. */
+rondo_status check_size(const char *name, size_t blocks, size_t count, const struct type_info *type,
+                        struct buffer *buffer);
+
+/* Gives one that has its size its base, unless it is empty. Its data starts `first` bytes on. */
+rondo_status check_base(const char *name, const void *base, size_t first,
+                        const struct type_info *type, struct buffer *buffer);
+
+/* Both of those. */
 rondo_status check_buffer(const char *name, const void *base, size_t blocks, size_t count,
                           const struct type_info *type, struct buffer *buffer);
 
-/* Sets whether the call is in place, which is when the smaller buffer starts `own_offset` bytes
- * into the larger. Any other overlap is refused. */
-rondo_status check_overlap(struct collective *call, size_t own_offset);
+rondo_status check_overlap(const struct collective *call, size_t ranks); /* overlap.c */
 
-/* That a stream of this device can touch the call's buffers. */
-rondo_status check_for_stream(const struct collective *call, int device);
+/* That a stream of this device can touch the buffer. */
+rondo_status check_for_stream(const char *name, const struct buffer *buffer, int device);
 
 /* A GPU of this machine. */
 rondo_status check_device(int device);

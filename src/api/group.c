@@ -58,6 +58,8 @@ rondo_status group_add_stream_call(const struct deferred_call *deferred,
     if (status)
         return status;
     group.deferred[group.count] = *deferred;
+    group.deferred[group.count].counts = call->collective.counts;
+    counts_hold(call->collective.counts);
     group.calls[group.count++] = *call;
     return RONDO_OK;
 }
@@ -83,6 +85,8 @@ rondo_status rondo_group_end(void)
         next = request->next_in_group;
         first_error_note(&error, request_complete(request));
     }
+    for (int i = 0; i < ended.count; i++)
+        counts_release(ended.deferred[i].counts);
     free(ended.deferred);
     free(ended.calls);
     return first_error_report(&error);

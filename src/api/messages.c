@@ -66,7 +66,7 @@ static rondo_status do_nothing(const struct message_order *order, struct rondo_r
     if (status)
         return status;
     (*request)->kind = REQUEST_NOTHING;
-    request_finish(*request, RONDO_OK, NULL);
+    request_finish_at_birth(*request);
     return RONDO_OK;
 }
 
@@ -244,8 +244,7 @@ rondo_status rondo_cancel(rondo_request *request)
     struct rondo_request *run = when_hold_run(request);
     if (!run)
         return RONDO_OK;
-    bool receives =
-        run->kind == REQUEST_MESSAGE && run->call.signature.operation == MESSAGE_RECEIVE;
+    bool receives = run->kind == REQUEST_RECEIVE;
     bool refused = !receives && run->kind != REQUEST_NOTHING;
     if (receives)
         messenger_cancel(run);

@@ -13,8 +13,25 @@ rondo_status submit_begin(rondo_comm *comm, rondo_when when);
 rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
                                rondo_when when);
 
+/* Whether a call that is now or async outlives its function, and then to whom its request goes. */
+bool submit_needs_request(rondo_when when);
+void submit_hand_over(struct rondo_request *request, rondo_when when);
+
 /* `when` is now or async, and has been checked. */
 rondo_status submit_setup(rondo_comm *comm, struct setup_order order, rondo_when when);
+
+/* A send or receive on a stream, whose arguments have been checked, but not against the device. The
+ * peer is a rank, and may be this one. */
+rondo_status submit_stream_message(rondo_comm *comm, const struct buffer *buffer, int peer, int tag,
+                                   bool receives, rondo_when when);
+
+/* What the files that submit share. The other ranks go ahead with a call that has passed its
+ * checks, so after that any failure is the communicator's. */
+rondo_status submit_fail(rondo_comm *comm, const struct signature *call, rondo_status status);
+rondo_status submit_plan(rondo_comm *comm, struct planner *planner, struct collective *call);
+rondo_status submit_on_stream(rondo_comm *comm, struct stream_call *call, rondo_when when);
+rondo_status submit_persistent(rondo_comm *comm, struct collective *call, rondo_status checked,
+                               rondo_when when);
 
 /* A stream-ordered call that has been checked and numbered. */
 struct deferred_call {
@@ -22,6 +39,7 @@ struct deferred_call {
     int device; /* that the communicator attaches to, if it has none */
     bool on_ring;
     struct rondo_request *attaching;
+    struct counts *counts; /* held for it, in a group */
 };
 
 /* Queues such calls. The two arrays go together. */

@@ -3,3 +3,4 @@ libbase_la_SOURCES = src/base/backoff.c src/base/backoff.h src/base/call.c src/b
 	src/base/clock.h src/base/copy.c src/base/copy.h src/base/error.c src/base/error.h \
 	src/base/fault.h src/base/log.c src/base/log.h src/base/thread.c \
 	src/base/thread.h src/base/types.c src/base/types.h src/base/util.h
+include src/base/reduce/Makefile.inc

@@ -1,32 +1,116 @@
 /* Puts calls into words. */
 #include "base/call.h"
 
+#include "base/util.h"
+
 #include <inttypes.h>
 #include <rondo/types.h>
+#include <stdarg.h>
 #include <stdio.h>
 
-#define NAME_OF(NAME, name) #name,
+#define NAME_OF(NAME, name, ...) #name,
+#define TRAITS_OF(NAME, name, traits) traits,
 const char *const operation_names[OPERATIONS] = {FOR_EACH_OPERATION(NAME_OF)};
+const unsigned operation_traits[OPERATIONS] = {FOR_EACH_OPERATION(TRAITS_OF)};
 const char *const algorithm_names[ALGORITHMS] = {FOR_EACH_ALGORITHM(NAME_OF)};
+
+static const char *const setup_names[] = {"start-up", "comm_attach", "comm_split", "comm_duplicate",
+                                          "comm_join"};
+static const char *const message_names[] = {"send", "recv", "probe", "a message on a stream"};
+
+static const char *pick(const char *const *names, size_t count, size_t index)
+{
+    return index < count ? names[index] : "an unknown operation";
+}
 
 const char *signature_operation(const struct signature *signature)
 {
-    if (signature_ordering(signature) == ORDERED_BY_SETUP)
-        return signature->operation == SETUP_ATTACH ? "comm_attach" : "start-up";
-    return signature->operation < OPERATIONS ? operation_names[signature->operation]
-                                             : "an unknown operation";
+    switch (signature_ordering(signature)) {
+    case ORDERED_BY_SETUP:
+        return pick(setup_names, COUNT_OF(setup_names), signature->operation);
+    case ORDERED_BY_PAIR:
+        return pick(message_names, COUNT_OF(message_names), signature->operation);
+    default:
+        return pick(operation_names, OPERATIONS, signature->operation);
+    }
+}
+
+PRINTF_LIKE(2) static void append(char text[CALL_TEXT_BYTES], const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, CALL_TEXT_BYTES - used, format, arguments);
+    va_end(arguments);
+}
+
+static void describe_message(const struct signature *signature, char text[CALL_TEXT_BYTES])
+{
+    int tag = (int)(signature->call - 2);
+    append(text, "(");
+    if (signature->operation != MESSAGE_PROBE)
+        append(text, "%" PRIu64 " bytes ", signature->count);
+    if (signature->operation != MESSAGE_SEND && signature->root < 0)
+        append(text, "from any rank");
+    else if (signature->operation != MESSAGE_SEND)
+        append(text, "from rank %d", signature->root);
+    if (signature->operation == MESSAGE_SEND || signature->operation == MESSAGE_ON_STREAM)
+        append(text, "%sto rank %d", signature->operation == MESSAGE_SEND ? "" : " ",
+               signature_detail(signature));
+    if (tag < 0)
+        append(text, ", any tag)");
+    else
+        append(text, ", tag %d)", tag);
+}
+
+static const char *op_of(const struct signature *signature)
+{
+    switch (signature->op) {
+    case SIGNED_SCALED_SUM:
+        return "scaled sum";
+    case SIGNED_COMMUTATIVE:
+        return "a commutative operator of the user's";
+    case SIGNED_ORDERED:
+        return "an operator of the user's";
+    default:
+        return signature->op <= RONDO_XOR ? rondo_op_name(signature->op) : "an unknown operator";
+    }
+}
+
+static void describe_collective(const struct signature *signature, char text[CALL_TEXT_BYTES])
+{
+    unsigned traits = operation_traits[signature->operation];
+    append(text, "(");
+    if (signature->count || !(traits & EDGE_COUNTS))
+        append(text, "%" PRIu64 " x ", signature->count);
+    if (signature->type == SIGNED_OPAQUE)
+        append(text, "opaque[%d]", signature_detail(signature));
+    else
+        append(text, "%s",
+               signature->type <= RONDO_COMPLEX128 ? rondo_type_name(signature->type)
+                                                   : "an unknown type");
+    if (traits & SHARED_COUNTS)
+        append(text, " in all, counts with digest %08x", (unsigned)signature->root);
+    if (traits & EDGE_COUNTS && signature->count)
+        append(text, " between the two");
+    if (traits & HAS_OP)
+        append(text, ", %s", op_of(signature));
+    if (traits & HAS_ROOT)
+        append(text, ", root %d", signature->root);
+    append(text, ")%s",
+           signature->flags & SIGNATURE_REPRODUCIBLE ? " with the reproducible setting on" : "");
 }
 
 const char *signature_describe(const struct signature *signature, char text[CALL_TEXT_BYTES])
 {
-    const char *operation = signature_operation(signature);
-    const char *type = rondo_type_name(signature->type);
+    enum ordering ordering = signature_ordering(signature);
+    snprintf(text, CALL_TEXT_BYTES, "%s", signature_operation(signature));
     if (signature->flags & SIGNATURE_REFUSED)
-        snprintf(text, CALL_TEXT_BYTES, "%s with an argument that was refused", operation);
-    else if (signature_ordering(signature) == ORDERED_BY_SETUP)
-        snprintf(text, CALL_TEXT_BYTES, "%s", operation);
-    else
-        snprintf(text, CALL_TEXT_BYTES, "%s(%" PRIu64 " x %s)", operation, signature->count,
-                 type ? type : "an unknown type");
+        append(text, " with an argument that was refused");
+    else if (ordering == ORDERED_BY_PAIR)
+        describe_message(signature, text);
+    else if (ordering != ORDERED_BY_SETUP && signature->operation < OPERATIONS &&
+             signature->operation != OPERATION_BARRIER)
+        describe_collective(signature, text);
     return text;
 }

@@ -7,25 +7,22 @@
 #include <cuda.h>
 
 /* cuda.h renames some of these to their current versions, here and at every use alike. */
-#define FOR_EACH_DRIVER_FUNCTION(X)                                                                \
-    X(cuCtxEnablePeerAccess)                                                                       \
-    X(cuCtxGetDevice)                                                                              \
-    X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(          \
-        cuDeviceGetCount) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) \
-        X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)                  \
-            X(cuGetErrorString) X(cuInit) X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle)              \
-                X(cuIpcOpenMemHandle) X(cuLaunchKernel) X(cuMemAddressFree) X(cuMemAddressReserve) \
-                    X(cuMemcpyAsync) X(cuMemCreate) X(cuMemExportToShareableHandle)                \
-                        X(cuMemGetAddressRange) X(cuMemGetAllocationGranularity) X(                \
-                            cuMemHostGetDevicePointer) X(cuMemHostRegister) X(cuMemHostUnregister) \
-                            X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease)          \
-                                X(cuMemSetAccess) X(cuMemsetD8Async) X(cuMemUnmap)                 \
-                                    X(cuModuleGetFunction) X(cuModuleLoadData)                     \
-                                        X(cuPointerGetAttributes) X(cuStreamBatchMemOp)            \
-                                            X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetId)  \
-                                                X(cuStreamQuery) X(cuStreamSynchronize)            \
-                                                    X(cuStreamWaitEvent)                           \
-                                                        X(cuThreadExchangeStreamCaptureMode)
+/* clang-format off */
+#define FOR_EACH_DRIVER_FUNCTION(X) \
+    X(cuCtxEnablePeerAccess) X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) \
+    X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetPCIBusId) \
+    X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) \
+    X(cuEventDestroy) X(cuEventRecord) X(cuGetErrorString) X(cuInit) X(cuIpcCloseMemHandle) \
+    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuLaunchKernel) X(cuMemAddressFree) \
+    X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemcpyAsync) X(cuMemCreate) \
+    X(cuMemExportToShareableHandle) X(cuMemFree) X(cuMemGetAddressRange) \
+    X(cuMemGetAllocationGranularity) X(cuMemHostGetDevicePointer) X(cuMemHostRegister) \
+    X(cuMemHostUnregister) X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease) \
+    X(cuMemSetAccess) X(cuMemsetD8Async) X(cuMemUnmap) X(cuModuleGetFunction) \
+    X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamBatchMemOp) \
+    X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamQuery) \
+    X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuThreadExchangeStreamCaptureMode)
+/* clang-format on */
 
 struct driver {
 #define DRIVER_FIELD(name) __typeof__(&(name)) name; /* NOLINT(bugprone-macro-parentheses) */
@@ -54,6 +51,8 @@ static inline rondo_status driver_check(CUresult result, const char *function)
 /* The table's memory operations, which cuda_memory.c holds. */
 struct memory cuda_memory_of(const void *address);
 rondo_status cuda_copy(void *to, const void *from, size_t bytes);
+rondo_status cuda_allocate(size_t bytes, void **address);
+void cuda_free(void *address);
 rondo_status cuda_share(size_t *bytes, size_t zeroed, void **address, int *fd);
 rondo_status cuda_map(int fd, size_t bytes, void **address);
 void cuda_unmap(void *address, size_t bytes);

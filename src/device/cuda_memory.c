@@ -63,6 +63,20 @@ rondo_status cuda_copy(void *to, const void *from, size_t bytes)
     return status ? status : DRIVER(cuStreamSynchronize, stream);
 }
 
+rondo_status cuda_allocate(size_t bytes, void **address)
+{
+    CUdeviceptr start;
+    rondo_status status = DRIVER(cuMemAlloc, &start, bytes);
+    if (!status)
+        *address = as_pointer(start);
+    return status;
+}
+
+void cuda_free(void *address)
+{
+    driver.cuMemFree(on_device(address));
+}
+
 static rondo_status zero(void *address, size_t bytes)
 {
     CUstream stream;

@@ -95,9 +95,11 @@ static bool reach(int peer)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
-static rondo_status stream_create(void **stream)
+/* Lower numbers come first, and the driver clamps them to its range. */
+static rondo_status stream_create(bool urgent, void **stream)
 {
-    return DRIVER(cuStreamCreate, (CUstream *)stream, CU_STREAM_NON_BLOCKING);
+    return DRIVER(cuStreamCreateWithPriority, (CUstream *)stream, CU_STREAM_NON_BLOCKING,
+                  urgent ? -100 : 0);
 }
 
 static void stream_destroy(void *stream)
@@ -113,7 +115,7 @@ rondo_status cuda_errand_stream(CUstream *stream)
         return status;
     pthread_mutex_lock(&lock);
     if (!devices[device].errands)
-        status = stream_create((void **)&devices[device].errands);
+        status = stream_create(false, (void **)&devices[device].errands);
     *stream = devices[device].errands;
     pthread_mutex_unlock(&lock);
     return status;
@@ -136,6 +138,11 @@ static rondo_status stream_state(void *stream, struct stream_state *state)
     status = DRIVER(cuStreamGetId, stream, &id);
     *state = (struct stream_state){.id = id};
     return status;
+}
+
+static rondo_status stream_wait(void *stream)
+{
+    return DRIVER(cuStreamSynchronize, stream);
 }
 
 static rondo_status stream_query(void *stream, bool *idle)
@@ -232,6 +239,8 @@ const struct device_table cuda_table = {
     .leave = leave,
     .drain = drain,
     .copy = cuda_copy,
+    .allocate = cuda_allocate,
+    .free = cuda_free,
     .share = cuda_share,
     .map = cuda_map,
     .unmap = cuda_unmap,
@@ -243,6 +252,7 @@ const struct device_table cuda_table = {
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_state = stream_state,
+    .stream_wait = stream_wait,
     .stream_query = stream_query,
     .stream_kind = stream_kind,
     .signal = signal_all,

@@ -55,6 +55,9 @@ struct device_table {
     /* Done on return, in any direction. */
     rondo_status (*copy)(void *to, const void *from, size_t bytes);
 
+    rondo_status (*allocate)(size_t bytes, void **address);
+    void (*free)(void *address);
+
     /* Device memory that lives while any process maps it or holds its descriptor. `share` rounds
      * `bytes` up. Only the first `zeroed` bytes are cleared. */
     rondo_status (*share)(size_t *bytes, size_t zeroed, void **address, int *fd);
@@ -70,9 +73,10 @@ struct device_table {
     /* Whether kernels here can now touch that device's `exportable` memory. */
     bool (*reach)(int peer);
 
-    rondo_status (*stream_create)(void **stream);
+    rondo_status (*stream_create)(bool urgent, void **stream); /* at the highest priority, or not */
     void (*stream_destroy)(void *stream);
     rondo_status (*stream_state)(void *stream, struct stream_state *state);
+    rondo_status (*stream_wait)(void *stream);
     rondo_status (*stream_query)(void *stream, bool *idle);
     enum stream_kind (*stream_kind)(void *stream);
     rondo_status (*signal)(void *stream, const struct device_signal *signals, int count);

@@ -2,33 +2,77 @@
 #ifndef RONDO_ENGINE_COLLECTIVE_H
 #define RONDO_ENGINE_COLLECTIVE_H
 
+#include "base/operators.h"
 #include "base/util.h"
 #include "device/memory.h"
 #include "plan/plan.h"
 
-struct buffer {
-    char *base;
-    struct memory memory;
-    size_t bytes;
-    size_t block_bytes;
-};
+#include <stdatomic.h>
+#include <stdlib.h>
 
 struct extent {
     size_t start, bytes;
 };
 
+/* The blocks of a call whose counts are uneven. The runs of a persistent call share them. */
+struct counts {
+    atomic_int owners;
+    struct extent extents[];
+};
+
+/* One that this rank does not use has no base, but still gives its blocks' sizes. */
+struct buffer {
+    char *base;
+    struct memory memory;
+    size_t bytes;
+    size_t block_bytes;
+    const struct extent *extents; /* by block, where they are uneven */
+};
+
 struct collective {
     struct signature signature;
     struct buffer buffers[2]; /* by PLACE_INPUT and PLACE_OUTPUT */
-    size_t bytes;             /* the count times the element's size */
+    size_t bytes;             /* for the cost model, and so the same on every rank */
     size_t longest_block;
     bool in_place;
+    bool vector; /* its buffers are cut into as many blocks as its plan has parts */
+    rondo_type type;
+    size_t element_bytes;
+    struct op_info op;
+    enum rigour rigour;
+    struct counts *counts;
     const struct plan *plan;
 };
 
+static inline void counts_hold(struct counts *counts)
+{
+    if (counts)
+        atomic_fetch_add(&counts->owners, 1);
+}
+
+static inline void counts_release(struct counts *counts)
+{
+    if (counts && atomic_fetch_sub(&counts->owners, 1) == 1)
+        free(counts);
+}
+
+static inline unsigned collective_traits(const struct collective *call)
+{
+    return operation_traits[call->signature.operation];
+}
+
+/* How much of a block lies in the slice of `slice_bytes` that begins at `start`. */
+static inline size_t slice_of(size_t block_bytes, size_t start, size_t slice_bytes)
+{
+    return block_bytes > start ? min_size(block_bytes - start, slice_bytes) : 0;
+}
+
 static inline struct extent buffer_block(const struct buffer *buffer, int block)
 {
-    return (struct extent){(size_t)block * buffer->block_bytes, buffer->block_bytes};
+    if (buffer->extents)
+        return buffer->extents[block];
+    size_t start = (size_t)block * buffer->block_bytes;
+    return (struct extent){start, slice_of(buffer->bytes, start, buffer->block_bytes)};
 }
 
 /* The address of a block of the input or the output. */
@@ -45,10 +89,18 @@ static inline size_t step_block_bytes(const struct collective *call, const struc
     return buffer_block(&call->buffers[step->sized_by.kind], block).bytes;
 }
 
-/* How much of a block lies in the slice of `slice_bytes` that begins at `start`. */
-static inline size_t slice_of(size_t block_bytes, size_t start, size_t slice_bytes)
+/* The count in the signature of a step's messages. */
+static inline uint64_t step_count(const struct collective *call, const struct step *step)
 {
-    return block_bytes > start ? min_size(block_bytes - start, slice_bytes) : 0;
+    return collective_traits(call) & EDGE_COUNTS
+               ? step_block_bytes(call, step, 0) / call->element_bytes
+               : call->signature.count;
+}
+
+/* What a step's sum is divided by, or 0. */
+static inline int divisor_of(const struct collective *call, int averages)
+{
+    return !call->op.function && call->op.built_in == RONDO_AVERAGE ? averages : 0;
 }
 
 #endif

@@ -54,23 +54,47 @@ static rondo_status find_plan(struct planner *planner, struct plan_key key, size
     return RONDO_OK;
 }
 
+/* Parts start on a multiple of 16 elements, which keeps them as aligned as the vector is. */
+static void cut_vector(struct collective *call)
+{
+    size_t parts = (size_t)call->plan->parts, block_bytes = call->bytes;
+    if (parts > 1)
+        block_bytes = round_up(divide_up(call->bytes, parts),
+                               (call->element_bytes <= 16 ? 16 : 1) * call->element_bytes);
+    call->buffers[PLACE_INPUT].block_bytes = call->buffers[PLACE_OUTPUT].block_bytes = block_bytes;
+    call->longest_block = block_bytes;
+}
+
+static rondo_status choose_anew(struct planner *planner, enum algorithm wanted,
+                                const struct collective *call, const struct plan **plan)
+{
+    struct plan_key key = {.operation = call->signature.operation,
+                           .algorithm = wanted,
+                           .root = collective_traits(call) & HAS_ROOT ? call->signature.root : 0,
+                           .scaled = call->op.scaled};
+    if (wanted == ALGORITHM_AUTO || !plan_exists(key.operation, wanted, call->rigour))
+        key.algorithm = cost_choose(planner->layout, planner->machine, key.operation, call->rigour,
+                                    call->bytes);
+    key.in_place = call->in_place && plan_differs_in_place(key.operation, key.algorithm);
+    return find_plan(planner, key, call->bytes, plan);
+}
+
 rondo_status planner_choose(struct planner *planner, enum algorithm wanted, struct collective *call)
 {
-    enum operation operation = call->signature.operation;
-    const struct plan *plan = planner->last[operation].plan;
-    if (!plan || planner->last[operation].bytes != call->bytes ||
-        planner->last[operation].wanted != wanted || plan->key.root != call->signature.root) {
-        struct plan_key key = {operation, wanted, call->signature.root};
-        if (wanted == ALGORITHM_AUTO || !plan_exists(operation, wanted))
-            key.algorithm = cost_choose(planner->layout, planner->machine, operation, call->bytes);
-        rondo_status status = find_plan(planner, key, call->bytes, &plan);
+    struct choice *last = &planner->last[call->signature.operation];
+    if (!last->plan || last->bytes != call->bytes || last->wanted != wanted ||
+        last->rigour != call->rigour || last->in_place != call->in_place ||
+        last->root != call->signature.root || last->plan->key.scaled != call->op.scaled) {
+        const struct plan *plan;
+        rondo_status status = choose_anew(planner, wanted, call, &plan);
         if (status)
             return status;
-        planner->last[operation].plan = plan;
-        planner->last[operation].bytes = call->bytes;
-        planner->last[operation].wanted = wanted;
+        *last = (struct choice){plan,         call->bytes,    wanted,
+                                call->rigour, call->in_place, call->signature.root};
     }
-    call->plan = plan;
-    call->signature.algorithm = (uint8_t)plan->key.algorithm;
+    call->plan = last->plan;
+    call->signature.algorithm = (uint8_t)last->plan->key.algorithm;
+    if (call->vector)
+        cut_vector(call);
     return RONDO_OK;
 }

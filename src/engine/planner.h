@@ -14,10 +14,13 @@ struct planner {
     enum machine machine;
     int rank;
     struct kept_plan *plans;
-    struct {
+    struct choice {
         const struct plan *plan;
         size_t bytes;
         enum algorithm wanted;
+        enum rigour rigour;
+        bool in_place;
+        int root;
     } last[OPERATIONS];
 };
 
@@ -25,7 +28,8 @@ struct planner {
 void planner_open(struct planner *planner, struct layout *layout, enum machine machine, int rank);
 void planner_close(struct planner *planner);
 
-/* Sets the call's plan, which lives until the planner closes, and its signature's algorithm. */
+/* Sets the call's plan, which lives until the planner closes, and its signature's algorithm. It
+ * cuts a vector into the plan's parts. */
 rondo_status planner_choose(struct planner *planner, enum algorithm wanted,
                             struct collective *call);
 

@@ -18,6 +18,13 @@ rondo_status request_create(struct rondo_request **request)
     return RONDO_OK;
 }
 
+void request_finish_at_birth(struct rondo_request *request)
+{
+    atomic_store_explicit(&request->owners, 1, memory_order_relaxed);
+    atomic_store_explicit(&request->meeting, HAS_ENDED, memory_order_relaxed);
+    atomic_store_explicit(&request->done, true, memory_order_relaxed);
+}
+
 static unsigned meet(struct rondo_request *request, unsigned news)
 {
     return atomic_fetch_or_explicit(&request->meeting, news, memory_order_acq_rel);
@@ -94,12 +101,20 @@ void request_retain(struct rondo_request *request)
     atomic_fetch_add_explicit(&request->owners, 1, memory_order_relaxed);
 }
 
+/* Only an owner adds owners, so one that finds itself alone can skip the costly subtraction. */
+static bool drop_owner(struct rondo_request *request)
+{
+    return atomic_load_explicit(&request->owners, memory_order_acquire) == 1 ||
+           atomic_fetch_sub_explicit(&request->owners, 1, memory_order_acq_rel) == 1;
+}
+
 void request_release(struct rondo_request *request)
 {
-    if (request->on_stack) {
+    bool on_stack = request->on_stack;
+    if (!on_stack && !drop_owner(request))
+        return;
+    if (request->error)
         free(request->error);
-    } else if (atomic_fetch_sub_explicit(&request->owners, 1, memory_order_acq_rel) == 1) {
-        free(request->error);
+    if (!on_stack)
         free(request);
-    }
 }

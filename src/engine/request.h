@@ -9,8 +9,9 @@
 
 enum request_kind {
     REQUEST_COLLECTIVE,
-    REQUEST_NOTHING,   /* a message to or from RONDO_NO_RANK */
-    REQUEST_MESSAGE,   /* it begins a larger struct */
+    REQUEST_NOTHING, /* a message to or from RONDO_NO_RANK */
+    REQUEST_SEND,
+    REQUEST_RECEIVE,   /* it begins a larger struct */
     REQUEST_PERSISTENT /* likewise */
 };
 
@@ -37,6 +38,29 @@ struct rondo_request {
     struct rondo_request *next, *next_in_group;
     struct collective call;
 };
+
+/* Fills in a request that has no collective, but for its signature. Clearing the whole of it would
+ * take as long as a small message does. It starts with two owners. */
+static inline void request_init(struct rondo_request *request, enum request_kind kind,
+                                bool on_stack)
+{
+    atomic_init(&request->owners, 2);
+    atomic_init(&request->done, false);
+    atomic_init(&request->awaited, false);
+    atomic_init(&request->meeting, 0);
+    request->on_stack = on_stack;
+    request->kind = (uint8_t)kind;
+    request->status = RONDO_OK;
+    request->callback = NULL;
+    request->error = NULL;
+    request->strand = NULL;
+    request->stuck_since = 0;
+    request->next_in_group = NULL;
+    request->call.counts = NULL;
+}
+
+/* Ends a new one with RONDO_OK, before any other thread can know of it. */
+void request_finish_at_birth(struct rondo_request *request);
 
 /* It starts with two owners. */
 rondo_status request_create(struct rondo_request **request);

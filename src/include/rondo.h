@@ -4,6 +4,8 @@
 
 #include <rondo/collectives.h>
 #include <rondo/comm.h>
+#include <rondo/library.h>
+#include <rondo/messages.h>
 #include <rondo/status.h>
 #include <rondo/stream.h>
 #include <rondo/types.h>

@@ -22,11 +22,12 @@ __device__ inline bool meet_peer(const program &call, int peer, uint32_t epoch)
         announce(control_of(call, peer)->arrived[call.rank],
                  uint64_t(epoch) << 32 | call.signature.call);
     uint64_t seen;
-    if (!await(call, [&] { return (seen = observe(call.control->arrived[peer])) >> 32 == epoch; }))
+    if (!await(call, call.signature,
+               [&] { return (seen = observe(call.control->arrived[peer])) >> 32 == epoch; }))
         return false;
     signature theirs = call.signature;
     theirs.call = uint32_t(seen);
-    return check_signature(call, peer, words_of(theirs));
+    return check_signature(call, call.signature, peer, words_of(theirs));
 }
 
 /* Whether the block may copy. */
@@ -45,7 +46,7 @@ __device__ inline bool meet(const program &call, uint32_t epoch)
         __threadfence_system();
         /* The stream must not go on before this rank's own status says that it has failed. */
         if (observe(call.control->given_up))
-            met = await(call, [] { return false; });
+            met = await(call, call.signature, [] { return false; });
     }
     return __syncthreads_and(met);
 }
@@ -68,13 +69,13 @@ __device__ inline void part(const program &call, int peer, uint32_t epoch)
     if (observe(call.control->failed) && !may_be_copying(call, peer, epoch))
         return;
     auto done = [&] { return int32_t(observe(call.control->done[peer]) - epoch) >= 0; };
-    if (!await(call, done))
+    if (!await(call, call.signature, done))
         for (uint64_t since = nanoseconds(); !done() && nanoseconds() - since < LONGEST_COPY;)
             ;
     __threadfence_system();
     /* A peer that gave up has not written its part. */
     if (observe(call.control->given_up))
-        await(call, [] { return false; });
+        await(call, call.signature, [] { return false; });
 }
 
 __device__ __forceinline__ void run_direct(const program &call)

@@ -19,7 +19,8 @@ __device__ inline bool check_messages(const program &call, const phase &half,
         uint64_t theirs[SIGNATURE_WORDS];
         for (int word = 0; word < SIGNATURE_WORDS; word++)
             theirs[word] = observe(words_of(messages[i].doorbell.header->signature)[word]);
-        sound &= check_signature(call, messages[i].peer, theirs);
+        sound &= check_signature(call, signature_for(call.signature, messages[i]), messages[i].peer,
+                                 theirs);
     }
     return __syncthreads_and(sound);
 }
@@ -34,7 +35,8 @@ __device__ inline void answer_messages(const program &call, const phase &half,
         if (!message.answer)
             continue; /* the phase goes on in the next launch */
         if (!half.receives) {
-            announce_signature(message.header->signature, words_of(call.signature));
+            const signature mine = signature_for(call.signature, messages[i]);
+            announce_signature(message.header->signature, words_of(mine));
             announce(message.header->bytes, message.bytes);
         }
         announce(message.awaited->rung, 0);

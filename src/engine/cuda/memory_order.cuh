@@ -53,15 +53,22 @@ __device__ inline void announce_signature(signature &to, const uint64_t *words)
         announce(reinterpret_cast<uint64_t *>(&to)[i], words[i]);
 }
 
+__device__ inline signature signature_for(signature call, const message &sent)
+{
+    call.count = sent.count;
+    return call;
+}
+
 /* Whether a peer's signature is this call's. If not, the rank fails and tells its monitor. */
-__device__ inline bool check_signature(const program &call, int peer, const uint64_t *theirs)
+__device__ inline bool check_signature(const program &call, const signature &mine, int peer,
+                                       const uint64_t *theirs)
 {
     bool same = true;
     for (int i = 0; i < SIGNATURE_WORDS; i++)
-        same &= theirs[i] == words_of(call.signature)[i];
+        same &= theirs[i] == words_of(mine)[i];
     if (!same && !atomicExch(&call.control->failed, 1)) {
         announce(call.watch->peer, peer);
-        announce_signature(call.watch->mine, words_of(call.signature));
+        announce_signature(call.watch->mine, words_of(mine));
         announce_signature(call.watch->theirs, theirs);
         __threadfence_system();
         announce(call.watch->mismatched, 1);
@@ -71,31 +78,38 @@ __device__ inline bool check_signature(const program &call, int peer, const uint
 
 /* A kernel has no clock of its own to give up by. It tells the monitor how long it has waited, and
  * the monitor, which can ask the other ranks why, tells it to stop. */
-__device__ __noinline__ bool may_wait_on(const program &call, uint64_t waited)
+__device__ __noinline__ bool may_wait_on(const program &call, const signature &awaited,
+                                         uint64_t waited)
 {
     if (observe(call.watch->stop))
         announce(call.control->failed, 1);
     if (observe(call.control->failed))
         return false;
-    /* Of the threads that wait together, one speaks. */
-    if (waited > 1000000 && threadIdx.x % 32 == __ffs(__activemask()) - 1u) {
-        announce_signature(call.watch->call, words_of(call.signature));
+    /* Blocks may wait for different messages, so one speaks at a time, through one of its threads.
+     */
+    const uint32_t self = blockIdx.x + 1;
+    if (waited > 1000000 && threadIdx.x % 32 == __ffs(__activemask()) - 1u &&
+        (atomicCAS(&call.control->speaker, 0, self), observe(call.control->speaker) == self)) {
+        announce_signature(call.watch->calls[0], words_of(awaited));
         announce(call.watch->waited, waited);
     }
     return true;
 }
 
 /* Spins until `ready` gives true, or gives false once the rank has failed. */
-template <typename Ready> __device__ bool await(const program &call, Ready ready)
+template <typename Ready>
+__device__ bool await(const program &call, const signature &awaited, Ready ready)
 {
     uint64_t since = 0;
     for (unsigned polls = 1; !ready(); polls++) {
         if (polls % 2048)
             continue;
         since = since ? since : nanoseconds();
-        if (!may_wait_on(call, nanoseconds() - since))
+        if (!may_wait_on(call, awaited, nanoseconds() - since))
             return false;
     }
+    if (since)
+        atomicCAS(&call.control->speaker, blockIdx.x + 1, 0);
     return true;
 }
 
@@ -107,11 +121,18 @@ __device__ inline bool ends_last(const program &call)
     bool last = false;
     if (threadIdx.x == 0) {
         __threadfence_system();
-        last = gridDim.x == 1 || atomicInc(&call.control->departed, gridDim.x - 1) == gridDim.x - 1;
+        last = gridDim.x == 1 ||
+               atomicInc(&call.control->departed[call.queue], gridDim.x - 1) == gridDim.x - 1;
         if (last && gridDim.x > 1)
             __threadfence_system();
     }
     return __syncthreads_or(last);
+}
+
+__device__ inline void write_ticket(const program &call)
+{
+    if (call.ticket && ends_last(call) && threadIdx.x == 0)
+        announce(call.watch->finished, call.ticket);
 }
 
 template <typename T> __device__ const T *array_at(const program &call, uint16_t offset)

@@ -1,9 +1,10 @@
-/* Copies between memory at any alignment, 16 bytes to an access, a tile to a warp. */
+/* Runs moves between memory at any alignment, a tile to a warp. */
 #pragma once
 
 #include "engine/cuda/memory_order.cuh"
+#include "engine/cuda/reduce.cuh"
 
-enum { WARP = 32, PACK = 16, PACKS_IN_FLIGHT = 4, TILE_PACKS = WARP * PACKS_IN_FLIGHT };
+enum { PACKS_IN_FLIGHT = 4, TILE_PACKS = WARP * PACKS_IN_FLIGHT };
 
 /* The warps that share the moves of a phase. Tiles are dealt round them across the moves, so that
  * several small moves run side by side. */
@@ -30,63 +31,11 @@ __device__ inline crew grid_crew()
             (blockIdx.x * KERNEL_THREADS + threadIdx.x) / WARP};
 }
 
-__device__ inline unsigned misalignment(const char *address, unsigned unit = PACK)
-{
-    return reinterpret_cast<uintptr_t>(address) % unit;
-}
-
-/* Loads go past the first-level cache, which knows nothing of what peers write. This one touches up
- * to 3 bytes on either side of a pack that is not aligned to 4. */
-__device__ inline uint4 load_shifted(const char *from)
-{
-    unsigned shift = misalignment(from, 4);
-    const uint32_t *words = reinterpret_cast<const uint32_t *>(from - shift);
-    uint32_t word[5];
-    for (int i = 0; i < 5; i++)
-        word[i] = i < 4 || shift ? __ldcg(words + i) : 0;
-    return {
-        __funnelshift_r(word[0], word[1], 8 * shift), __funnelshift_r(word[1], word[2], 8 * shift),
-        __funnelshift_r(word[2], word[3], 8 * shift), __funnelshift_r(word[3], word[4], 8 * shift)};
-}
-
-/* The first `bytes` of a pack, at any alignment, touching nothing else. */
-__device__ inline ulonglong2 load_part(const char *from, unsigned bytes)
-{
-    if (bytes >= PACK && !misalignment(from))
-        return __ldcg(reinterpret_cast<const ulonglong2 *>(from));
-    unsigned long long half[2] = {0, 0};
-    if (!misalignment(from, 4) && (bytes >= PACK || bytes % 4 == 0)) {
-#pragma unroll
-        for (unsigned i = 0; i < PACK; i += 4)
-            if (i < bytes)
-                half[i / 8] |= uint64_t(__ldcg(reinterpret_cast<const uint32_t *>(from + i)))
-                               << i % 8 * 8;
-    } else {
-#pragma unroll
-        for (unsigned i = 0; i < PACK; i++)
-            if (i < bytes)
-                half[i / 8] |= uint64_t(uint8_t(__ldcg(from + i))) << i % 8 * 8;
-    }
-    return {half[0], half[1]};
-}
-
-__device__ inline void store_part(char *to, ulonglong2 pack, unsigned bytes)
-{
-    if (bytes >= PACK && !misalignment(to)) {
-        *reinterpret_cast<ulonglong2 *>(to) = pack;
-        return;
-    }
-#pragma unroll
-    for (unsigned i = 0; i < PACK; i++)
-        if (i < bytes)
-            to[i] = char((i < 8 ? pack.x : pack.y) >> i % 8 * 8);
-}
-
 /* Copies to those destinations that have this misalignment, reading the source once for them all.
- * `operand(i)` gives the source at 0, and then the destinations. */
+ * `operand(i)` gives the source at 0, and then the destinations. It gives the number of tiles. */
 template <typename Operand>
-__device__ void copy_aligned_alike(crew &warps, Operand operand, int destinations, size_t bytes,
-                                   unsigned alike)
+__device__ __noinline__ size_t copy_aligned_alike(crew warps, Operand operand, int destinations,
+                                                  size_t bytes, unsigned alike)
 {
     const char *from = operand(0);
     const unsigned thread = threadIdx.x % WARP;
@@ -99,14 +48,14 @@ __device__ void copy_aligned_alike(crew &warps, Operand operand, int destination
 
     for (size_t tile = warps.next; tile < tiles; tile += warps.size) {
         const size_t first = tile * TILE_PACKS + thread, at = head + first * PACK;
-        uint4 pack[PACKS_IN_FLIGHT];
+        uint4 loaded[PACKS_IN_FLIGHT];
 #pragma unroll
         for (int i = 0; i < PACKS_IN_FLIGHT; i++) {
             const char *source = from + at + i * WARP * PACK;
             if (first + i * WARP < packs)
-                pack[i] = misalignment(from) == alike
-                              ? __ldcg(reinterpret_cast<const uint4 *>(source))
-                              : load_shifted(source);
+                loaded[i] = misalignment(from) == alike
+                                ? __ldcg(reinterpret_cast<const uint4 *>(source))
+                                : load_shifted(source);
         }
         for (int destination = 1; destination <= destinations; destination++) {
             char *to = operand(destination);
@@ -115,34 +64,76 @@ __device__ void copy_aligned_alike(crew &warps, Operand operand, int destination
 #pragma unroll
             for (int i = 0; i < PACKS_IN_FLIGHT; i++)
                 if (first + i * WARP < packs)
-                    __stcg(reinterpret_cast<uint4 *>(to + at) + i * WARP, pack[i]);
+                    __stcg(reinterpret_cast<uint4 *>(to + at) + i * WARP, loaded[i]);
             if (tile == 0 && thread < head)
                 to[thread] = __ldcg(from + thread);
             if (tile == 0 && tail + thread < bytes)
                 to[tail + thread] = __ldcg(from + tail + thread);
         }
     }
-    warps.deal(tiles);
+    return tiles;
+}
+
+__device__ inline bool computes(const move &step)
+{
+    return step.sources > 1 || step.scales;
+}
+
+/* A thread reads all of its pack's sources before it writes, so a destination may be one of them.
+ */
+__device__ __noinline__ void compute_move(const program &call, crew warps, const move &step,
+                                          char *const *operands, size_t bytes)
+{
+    constexpr int LEVELS = 8;
+    static_assert(2 << LEVELS >= MOST_SOURCES);
+    for (size_t at = (warps.next * WARP + threadIdx.x % WARP) * PACK; at < bytes;
+         at += warps.size * WARP * PACK) {
+        const unsigned part = min(bytes - at, size_t(PACK));
+        const pack result = compute_pack<LEVELS>(
+            call, step, [=](int i) { return load_part(operands[i] + at, part); });
+        for (int i = step.sources; i < step.sources + step.destinations; i++)
+            store_part(operands[i] + at, result, part);
+    }
 }
 
 template <typename Operand>
-__device__ void run_move(crew &warps, const move &step, Operand operand, size_t bytes)
+__device__ void run_move(const program &call, crew &warps, const move &step, Operand operand,
+                         size_t bytes)
 {
+    if (computes(step)) {
+        compute_move(call, warps, step, operand.addresses(step.sources + step.destinations), bytes);
+        warps.deal((bytes + WARP * PACK - 1) / (WARP * PACK));
+        return;
+    }
     unsigned alignments = 0;
     for (int destination = 1; bytes && destination <= step.destinations; destination++)
         alignments |= 1u << misalignment(operand(destination));
     for (; alignments; alignments &= alignments - 1)
-        copy_aligned_alike(warps, operand, step.destinations, bytes, __ffs(alignments) - 1);
+        warps.deal(
+            copy_aligned_alike(warps, operand, step.destinations, bytes, __ffs(alignments) - 1));
 }
 
+struct plain_operands {
+    char *const *operands;
+
+    __device__ char *operator()(int i) const
+    {
+        return operands[i];
+    }
+
+    __device__ char *const *addresses(int) const
+    {
+        return operands;
+    }
+};
+
 /* The whole grid runs a phase whose operands are all addresses. */
-__device__ inline void run_phase_on_grid(const program &call, const phase &half)
+__device__ __noinline__ void run_phase_on_grid(const program &call, const phase &half)
 {
     crew warps = grid_crew();
     const move *moves = array_at<move>(call, call.moves) + half.first_move;
     for (int i = 0; i < half.moves; i++) {
         char *const *operands = array_at<char *>(call, call.operands) + moves[i].first_operand;
-        run_move(
-            warps, moves[i], [=](int index) { return operands[index]; }, moves[i].bytes);
+        run_move(call, warps, moves[i], plain_operands{operands}, moves[i].bytes);
     }
 }

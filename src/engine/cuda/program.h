@@ -14,12 +14,22 @@ enum {
     LANES = 64,        /* a lane is a thread block, with slots and counters of its own */
     SLOTS = 2,         /* on each edge */
     FLAGGED_LANES = 8, /* those that can put the payload beside the flag */
-    FLAGGED_BYTES = 8192
+    FLAGGED_BYTES = 8192,
+    MOST_SOURCES = 512, /* of one reduction */
+    QUEUES = 8 /* streams in which a rank's sends and receives wait for doorbells side by side */
 };
 
-/* A launch takes longer the larger its argument is, so each kernel comes in these sizes. */
-#define FOR_EACH_ARGUMENT_SIZE(X, kernel) X(kernel, 1024) X(kernel, 4096) X(kernel, 32000)
-enum { ARGUMENT_SIZES = 3, LARGEST_ARGUMENT = 32000 };
+/* The whole argument is copied at each launch, so the kernel comes in these sizes. */
+#define FOR_EACH_ARGUMENT_SIZE(X) X(4096) X(32000)
+enum { ARGUMENT_SIZES = 2, LARGEST_ARGUMENT = 32000 };
+
+enum protocol {
+    PROTOCOL_SPIN,
+    PROTOCOL_EXCHANGE,
+    PROTOCOL_DIRECT,
+    PROTOCOL_DOORBELL,
+    PROTOCOL_PLAIN
+};
 
 /* An operand is an address, or has one of the other kinds in its top byte. */
 enum operand_kind {
@@ -35,6 +45,15 @@ struct move {
     uint16_t first_operand;
     uint16_t sources, destinations;
     uint16_t part; /* its place in the step's messages */
+    int32_t divisor;
+    bool scales;
+};
+
+/* How a spinning kernel cuts blocks. Slice s goes in lane s % lanes. */
+struct slicing {
+    uint32_t slice_bytes, slices;
+    uint16_t lanes;
+    bool flagged; /* the payload goes beside the flags */
 };
 
 /* A word that a stream waits for. It reads all 64 bits, so that `released`, which the monitor sets
@@ -56,6 +75,11 @@ struct message {
         struct {
             uint32_t slices; /* it is sent in these, and not in later ones */
             bool shared;
+
+            /* Of a send or receive. */
+            struct slicing cut;
+            uint32_t call;
+            char *buffer;
         } spin;
         struct {
             struct slot_header *header;
@@ -63,6 +87,7 @@ struct message {
             uint64_t bytes;
         } doorbell;
     };
+    uint64_t count; /* in its signature */
     int32_t peer;
 };
 
@@ -83,10 +108,10 @@ struct watch {
     int32_t peer;
     struct signature mine, theirs;
 
-    /* The call that the stream is in. A spinning kernel writes it, and raises `waited`, for as long
+    /* The call that each queue is in. A spinning kernel writes it, and raises `waited`, for as long
      * as it is stuck. With doorbells it stands from a call's first wait to its end, and each kernel
      * changes `beat`. */
-    struct signature call;
+    struct signature calls[QUEUES];
     uint64_t waited; /* nanoseconds */
     uint64_t beat;
 };
@@ -111,9 +136,10 @@ struct lane_counters {
 /* The start of a rank's arena. Its counters are here, and not in the program, so that a graph
  * replays correctly. */
 struct control {
-    uint32_t failed;   /* a kernel of this rank has given up, and so does each later one */
-    uint32_t departed; /* the running kernel's blocks that have ended */
-    uint32_t pad[30];
+    uint32_t failed;           /* a kernel of this rank has given up, and so does each later one */
+    uint32_t speaker;          /* the block, plus 1, that tells the monitor of its wait */
+    uint32_t departed[QUEUES]; /* the running kernel's blocks that have ended */
+    uint32_t pad[30 - QUEUES];
 
     /* For direct copies. Each peer writes its own entry of the arrays. */
     uint32_t epoch;
@@ -145,9 +171,13 @@ struct program {
     /* Where the arrays start, in bytes from the program's start. */
     uint16_t phases, messages, moves, operands;
     uint16_t phase_count;
-    bool flagged; /* the payload goes beside the flags */
+    uint8_t protocol, queue;
 
-    uint32_t slice_bytes, slices;
+    uint8_t type, op, element_bytes;
+    uint64_t scalar; /* as many times as it fits */
+    const char *scalar_on_device;
+
+    struct slicing cut;
     struct arena_map map;
     char *arenas[SPIN_RANKS];
 };

@@ -3,6 +3,7 @@
 #define RONDO_ENGINE_HOST_RUN_H
 
 #include "engine/collective.h"
+#include "engine/cuda/reducer.h"
 #include "transports/link.h"
 
 /* The ways out of a rank. */
@@ -15,12 +16,17 @@ struct routes {
     struct fault *fault;
 };
 
-/* How far a step has come with one of its places, in the current slice. */
+/* How far a step has come with one of its places, in the current slice. For a message that is a
+ * source of a reduction, `block` is where in the work space it goes. */
 struct cursor {
     size_t offset;
     int block;
     bool done, copying;
+    const char *held; /* a whole message that still lies in its link */
 };
+
+/* A reduction on the host takes its input and output from a GPU through these. */
+enum { LANDING_BLOCKS = 3 };
 
 /* Starts as {0}. It keeps its memory from one call to the next. */
 struct run {
@@ -33,9 +39,16 @@ struct run {
     bool network_busy; /* with any communicator's messages, so it says nothing of this call */
     bool past_cache;
     struct cursor *cursors; /* by place */
-    int cursor_capacity;
-    char *scratch;
-    size_t scratch_bytes;
+    const void **operands;  /* of the reduction at hand */
+    size_t cursor_bytes, operand_bytes;
+
+    /* Blocks of a slice each: the scratch, the messages being put together, and the landing. */
+    char *work;
+    struct memory work_memory;
+    int next_block;
+    char *host_work;
+    size_t host_work_bytes;
+    struct reducer *reducer;
 };
 
 rondo_status run_start(struct run *run, const struct routes *routes, const struct collective *call);

@@ -51,7 +51,8 @@ static rondo_matched *keep(struct messenger *messenger, const struct envelope *e
         messenger_succeeds(messenger, FAIL_NO_MEMORY("a message that came before its receive"));
         return NULL;
     }
-    *early = (rondo_matched){.envelope = *envelope, .messenger = messenger};
+    early->envelope = *envelope;
+    early->messenger = messenger;
     if (envelope->data)
         early->envelope.data = memcpy(early + 1, envelope->data, envelope->bytes);
     chain_init(&early->of_peer);

@@ -165,13 +165,14 @@ static void queue_send(struct messenger *messenger, struct post *send)
 static void launch(struct messenger *messenger, struct peer *peer,
                    const struct message_order *order, struct post *post, bool on_stack)
 {
-    *post = (struct post){.request = {.owners = 2,
-                                      .on_stack = on_stack,
-                                      .kind = REQUEST_MESSAGE,
-                                      .call.signature = signature_of(messenger, order)},
-                          .order = *order,
-                          .stage = STAGES,
-                          .peer = peer};
+    request_init(&post->request, order->kind == MESSAGE_SEND ? REQUEST_SEND : REQUEST_RECEIVE,
+                 on_stack);
+    post->request.call.signature = signature_of(messenger, order);
+    post->order = *order;
+    post->stage = STAGES;
+    post->peer = peer;
+    post->moved_bytes = 0;
+    post->on_loan = false;
     chain_init(&post->place);
     strand_add(messenger->strand, &post->request);
     if (order->kind != MESSAGE_SEND)
@@ -184,16 +185,24 @@ static void launch(struct messenger *messenger, struct peer *peer,
     strand_unlock(messenger->strand);
 }
 
+/* Most small sends need no post. If it gives true it has let go of the lock. */
+static bool sent_at_once(struct messenger *messenger, struct peer *peer,
+                         const struct message_order *order)
+{
+    if (order->kind != MESSAGE_SEND || !outgoing_send_whole(messenger, peer, order))
+        return false;
+    strand_unlock(messenger->strand);
+    return true;
+}
+
 rondo_status messenger_run(struct messenger *messenger, const struct message_order *order)
 {
     struct peer *peer;
     rondo_status status = enter(messenger, order, &peer);
     if (status)
         return status;
-    if (order->kind == MESSAGE_SEND && outgoing_send_whole(messenger, peer, order)) {
-        strand_unlock(messenger->strand);
+    if (sent_at_once(messenger, peer, order))
         return RONDO_OK;
-    }
     struct post post;
     launch(messenger, peer, order, &post, true);
     host_wait(&post.request);
@@ -212,7 +221,12 @@ rondo_status messenger_start(struct messenger *messenger, const struct message_o
         free(post);
         return status;
     }
-    launch(messenger, peer, order, post, false);
+    if (sent_at_once(messenger, peer, order)) {
+        request_init(&post->request, REQUEST_SEND, false);
+        request_finish_at_birth(&post->request);
+    } else {
+        launch(messenger, peer, order, post, false);
+    }
     *request = &post->request;
     return RONDO_OK;
 }

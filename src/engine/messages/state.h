@@ -47,7 +47,8 @@ enum stage {
     STAGES
 };
 
-/* A send, a receive or a probe that is under way. */
+/* A send, a receive or a probe that is under way. Most fields are set by the stage that needs them.
+ */
 struct post {
     struct rondo_request request;
     struct message_order order;

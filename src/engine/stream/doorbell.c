@@ -125,20 +125,20 @@ static struct message island_message(const struct stream_engine *engine, int pee
 
 /* Adds the messages of one of a step's places: several where it sends to the whole island. */
 static void draft_messages(struct stream_engine *engine, struct place place, bool receives,
-                           size_t bytes)
+                           size_t bytes, uint64_t count)
 {
     bool shared = place.kind == PLACE_ISLAND, to_all = shared && !receives;
     int peer = to_all ? engine->island->self : islander(engine, place.index);
-    if (peer < 0) {
-        struct message message = relay_next_message(engine->relay, place.index, receives);
+    int turn = peer < 0 ? 0 : take_turn(engine, peer, receives, shared),
+        ranks = engine->island->count;
+    for (int away = to_all; away < (to_all ? ranks : 1); away++) {
+        struct message message =
+            peer < 0 ? relay_next_message(engine->relay, place.index, receives)
+                     : island_message(engine, (peer + away) % ranks, receives, shared, turn);
         message.doorbell.bytes = bytes;
+        message.count = count;
         draft_message(&engine->draft, message);
-        return;
     }
-    int turn = take_turn(engine, peer, receives, shared), count = engine->island->count;
-    for (int away = to_all; away < (to_all ? count : 1); away++)
-        draft_message(&engine->draft,
-                      island_message(engine, (peer + away) % count, receives, shared, turn));
 }
 
 static int messages_of(const struct stream_engine *engine, const struct step *step,
@@ -178,7 +178,7 @@ static void draft_block(const struct stream_call *call, const struct step *step,
         message += messages_of(engine, step, places, i);
     }
     if (bytes)
-        draft_move(draft, step->sources, bytes, 0);
+        draft_move(draft, move_of(collective, step, bytes, 0));
 }
 
 /* Launches the draft, once its bells have rung. Where its last step goes on in the next launch,
@@ -191,19 +191,17 @@ static rondo_status flush(struct stream_call *call, int unfinished)
     bool receives = draft->phases[0].receives;
     struct device_signal waits[COUNT_OF(draft->messages)];
     struct bell *answers[COUNT_OF(draft->messages)];
-    size_t bytes = 0;
     for (int i = 0; i < count; i++) {
         waits[i] = (struct device_signal){true, draft->messages[i].doorbell.awaited, 1};
         answers[i] = draft->messages[i].doorbell.answer;
         if (i >= unfinished)
             draft->messages[i].doorbell.answer = NULL;
     }
-    for (int i = 0; i < draft->move_count; i++)
-        bytes += draft->moves[i].bytes;
-    rondo_status status = engine->table->signal(call->queue, waits, count);
-    if (!status && (count || bytes))
-        status =
-            engine_launch(engine, PROTOCOL_DOORBELL, call, engine_blocks_for(engine, bytes), 0);
+    rondo_status status = count ? engine->table->signal(call->queue, waits, count) : RONDO_OK;
+    draft->head.queue = (uint8_t)call->queue_index;
+    if (!status && (count || draft->move_count))
+        status = draft_launch(draft, PROTOCOL_DOORBELL, draft_blocks(draft, engine->map.lanes),
+                              call->queue);
     draft_clear(draft);
     draft_phase(draft, receives);
     for (int i = unfinished; i < count; i++) {
@@ -229,14 +227,14 @@ static rondo_status draft_step(struct stream_call *call, const struct step *step
         messages += messages_of(engine, step, places, i);
     rondo_status status =
         draft_fits(draft, messages, 1, operands) ? RONDO_OK : flush(call, draft->message_count);
-    if (!status && !draft_fits(draft, messages, 1, operands))
+    if (!status && (!draft_fits(draft, messages, 1, operands) || step->sources > MOST_SOURCES))
         status = FAIL(RONDO_ERROR_UNSUPPORTED,
                       "the %s algorithm has a step with %d messages, too many for a stream",
                       algorithm_names[collective->plan->key.algorithm], messages);
     int first = draft->message_count;
     for (int i = 0; i < operands && !status; i++)
         if (!place_is_local(places[i]))
-            draft_messages(engine, places[i], step->receives, bytes);
+            draft_messages(engine, places[i], step->receives, bytes, step_count(collective, step));
     size_t offset = 0;
     for (int part = 0; part < step->width && !status; part++) {
         if (!draft_fits(draft, 0, 1, operands)) {
@@ -253,13 +251,33 @@ rondo_status doorbell_phase(struct stream_call *call, int round, bool receives)
 {
     const struct plan *plan = call->collective.plan;
     struct draft *draft = &call->engine->draft;
-    draft_clear(draft);
+    draft_call(draft, &call->collective);
     draft_phase(draft, receives);
     rondo_status status = RONDO_OK;
     while (!status && call->step < plan->step_count && plan->steps[call->step].round == round &&
            plan->steps[call->step].receives == receives)
         status = draft_step(call, &plan->steps[call->step++]);
     return status ? status : flush(call, draft->message_count);
+}
+
+rondo_status doorbell_message_slice(struct stream_call *call, int peer)
+{
+    struct stream_engine *engine = call->engine;
+    struct draft *draft = &engine->draft;
+    const struct buffer *buffer = &call->collective.buffers[PLACE_INPUT];
+    call->slice_bytes = islander(engine, peer) < 0 ? PROXY_SLOT_BYTES : engine->map.edge_slot;
+    size_t bytes = slice_of(buffer->bytes, call->slice_start, call->slice_bytes);
+    draft_call(draft, &call->collective);
+    draft_phase(draft, call->receives);
+    draft_messages(engine, (struct place){PLACE_PEER, peer}, call->receives, bytes, buffer->bytes);
+    if (bytes) {
+        const char *slot = (char *)draft->messages[0].doorbell.header + SLOT_HEADER_BYTES;
+        const char *own = buffer->base + call->slice_start;
+        draft_address(draft, call->receives ? slot : own);
+        draft_address(draft, call->receives ? own : slot);
+        draft_move(draft, (struct move){.bytes = bytes, .sources = 1});
+    }
+    return flush(call, 1);
 }
 
 bool doorbell_next_slice(struct stream_call *call)
@@ -271,21 +289,35 @@ bool doorbell_next_slice(struct stream_call *call)
     return true;
 }
 
-rondo_status doorbell_connect(struct stream_call *call, uint64_t ticket)
+rondo_status doorbell_connect(struct stream_engine *engine, int peer, bool receives)
 {
-    struct stream_engine *engine = call->engine;
+    return islander(engine, peer) < 0 ? relay_connect(engine->relay, peer, receives) : RONDO_OK;
+}
+
+rondo_status doorbell_connect_plan(struct stream_call *call)
+{
     const struct plan *plan = call->collective.plan;
     rondo_status status = RONDO_OK;
-    for (int s = 0; engine->relay && s < plan->step_count; s++) {
+    for (int s = 0; call->engine->relay && s < plan->step_count; s++) {
         const struct step *step = &plan->steps[s];
         const struct place *places = step_sources(plan, step);
         for (int i = 0; i < step->sources + step->destinations && !status; i++)
-            if (places[i].kind == PLACE_PEER && islander(engine, places[i].index) < 0)
-                status = relay_connect(engine->relay, places[i].index, step->receives);
+            if (places[i].kind == PLACE_PEER)
+                status = doorbell_connect(call->engine, places[i].index, step->receives);
     }
-    if (engine->relay)
-        relay_expect(engine->relay, ticket);
     return status;
+}
+
+rondo_status doorbell_show(const struct stream_call *call, const struct signature *signature)
+{
+    uint64_t words[SIGNATURE_WORDS] = {0};
+    uint64_t *shown = (uint64_t *)&watch_on_device(call->engine)->calls[call->queue_index];
+    struct device_signal writes[SIGNATURE_WORDS];
+    if (signature)
+        memcpy(words, signature, sizeof words);
+    for (int i = 0; i < SIGNATURE_WORDS; i++)
+        writes[i] = (struct device_signal){false, shown + i, words[i]};
+    return call->engine->table->signal(call->queue, writes, SIGNATURE_WORDS);
 }
 
 rondo_status doorbell_begin(struct stream_call *call)
@@ -303,20 +335,5 @@ rondo_status doorbell_begin(struct stream_call *call)
         return FAIL(RONDO_ERROR_UNSUPPORTED,
                     "the %s algorithm has a step with %d blocks, too many for a stream",
                     algorithm_names[plan->key.algorithm], plan->widest);
-
-    uint64_t words[SIGNATURE_WORDS];
-    struct device_signal writes[SIGNATURE_WORDS];
-    memcpy(words, &call->collective.signature, sizeof words);
-    for (int i = 0; i < SIGNATURE_WORDS; i++)
-        writes[i] =
-            (struct device_signal){false, (uint64_t *)&watch_on_device(engine)->call + i, words[i]};
-    return engine->table->signal(call->queue, writes, SIGNATURE_WORDS);
-}
-
-rondo_status doorbell_end(struct stream_call *call, uint64_t ticket)
-{
-    struct watch *watch = watch_on_device(call->engine);
-    const struct device_signal writes[] = {{false, &watch->call.call, 0},
-                                           {false, &watch->finished, ticket}};
-    return call->engine->table->signal(call->queue, writes, ticket ? 2 : 1);
+    return doorbell_show(call, &call->collective.signature);
 }

@@ -1,6 +1,4 @@
 /* A stream engine's life: its stream, kernels and arena. */
-#include "config.h"
-
 #include "engine/stream/internal.h"
 
 #include "base/backoff.h"
@@ -8,47 +6,6 @@
 #include "engine/stream/proxy.h"
 
 #include <stdlib.h>
-
-#ifdef HAVE_CUDA
-extern const char kernel_image[];
-#else
-static const char kernel_image[1]; /* there is no device to load it */
-#endif
-
-/* What one block copies in one go, with every thread's loads in flight. */
-#define BYTES_PER_BLOCK (32 * KIB)
-
-#define KERNEL_NAME(protocol, bytes) "rondo_" #protocol "_" #bytes,
-static const char *const kernel_names[PROTOCOLS][ARGUMENT_SIZES] = {
-    [PROTOCOL_SPIN] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, spin)},
-    [PROTOCOL_DIRECT] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, direct)},
-    [PROTOCOL_DOORBELL] = {FOR_EACH_ARGUMENT_SIZE(KERNEL_NAME, doorbell)},
-};
-
-size_t engine_blocks_for(const struct stream_engine *engine, size_t bytes)
-{
-    return min_size(max_size(divide_up(bytes, BYTES_PER_BLOCK), 1), engine->map.lanes);
-}
-
-rondo_status engine_launch(struct stream_engine *engine, enum protocol protocol,
-                           const struct stream_call *call, size_t blocks, uint64_t ticket)
-{
-    struct draft *draft = &engine->draft;
-    draft->head.signature = call->collective.signature;
-    draft->head.ticket = ticket;
-    void *kernel = engine->kernels[protocol][draft_pack(draft)];
-    return engine->table->launch(kernel, (int)blocks, KERNEL_THREADS, draft->argument, call->queue);
-}
-
-rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later)
-{
-    if (earlier == later)
-        return RONDO_OK;
-    pthread_mutex_lock(&engine->event_lock);
-    rondo_status status = engine->table->order(earlier, engine->event, later);
-    pthread_mutex_unlock(&engine->event_lock);
-    return status;
-}
 
 static rondo_status enter_and_order(struct stream_engine *engine, void *earlier, void *later)
 {
@@ -110,6 +67,11 @@ bool stream_engine_idle(struct stream_engine *engine)
            (!engine->relay || relay_drained(engine->relay));
 }
 
+bool stream_engine_has_graphs(const struct stream_engine *engine)
+{
+    return engine->last_capture != 0;
+}
+
 struct planner *stream_engine_planner(struct stream_engine *engine)
 {
     return &engine->planner;
@@ -120,18 +82,9 @@ void *stream_engine_stream(const struct stream_engine *engine)
     return engine->stream;
 }
 
-static rondo_status find_kernels(struct stream_engine *engine)
-{
-    rondo_status status = RONDO_OK;
-    for (int protocol = 0; protocol < PROTOCOLS; protocol++)
-        for (int size = 0; size < ARGUMENT_SIZES && !status; size++)
-            status = engine->table->find_kernel(kernel_image, kernel_names[protocol][size],
-                                                &engine->kernels[protocol][size]);
-    return status;
-}
-
 rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
-                                  struct fault *fault, bool crowded, struct stream_engine **created)
+                                  struct fault *fault, bool crowded, bool urgent,
+                                  struct stream_engine **created)
 {
     struct stream_engine *engine = calloc(1, sizeof *engine);
     if (!engine)
@@ -142,13 +95,13 @@ rondo_status stream_engine_create(const struct device_table *table, int device, 
     engine->fault = fault;
     engine->crowded = crowded;
     pthread_mutex_init(&engine->event_lock, NULL);
-    rondo_status status = find_kernels(engine);
+    rondo_status status = draft_open(&engine->draft, table);
     if (!status)
         status = pinned_map(table, -1, sizeof(struct watch), &engine->watch);
     if (!status)
         status = table->event_create(&engine->event);
     if (!status)
-        status = table->stream_create(&engine->stream);
+        status = table->stream_create(urgent, &engine->stream);
     if (status)
         stream_engine_destroy(engine);
     else
@@ -237,6 +190,9 @@ void stream_engine_destroy(struct stream_engine *engine)
         meeting_leave(engine->meeting);
     if (engine->stream)
         engine->table->stream_destroy(engine->stream);
+    for (int i = 0; i < QUEUES; i++)
+        if (engine->side_streams[i])
+            engine->table->stream_destroy(engine->side_streams[i]);
     if (engine->event)
         engine->table->event_destroy(engine->event);
     pinned_unmap(engine->table, &engine->watch);
@@ -245,6 +201,7 @@ void stream_engine_destroy(struct stream_engine *engine)
         engine->table->leave();
     planner_close(&engine->planner);
     pthread_mutex_destroy(&engine->event_lock);
+    fusions_free(engine->fusions);
     free(engine->turns);
     free(engine);
 }

@@ -2,13 +2,11 @@
 #ifndef RONDO_ENGINE_STREAM_INTERNAL_H
 #define RONDO_ENGINE_STREAM_INTERNAL_H
 
-#include "engine/stream/draft.h"
+#include "engine/cuda/draft.h"
 #include "engine/stream/stream.h"
 #include "plan/fuse.h"
 
 #include <pthread.h>
-
-enum protocol { PROTOCOL_SPIN, PROTOCOL_DIRECT, PROTOCOL_DOORBELL, PROTOCOLS };
 
 struct stream_engine {
     const struct device_table *table;
@@ -25,13 +23,17 @@ struct stream_engine {
 
     void *stream, *event;
     pthread_mutex_t event_lock;
-    void *kernels[PROTOCOLS][ARGUMENT_SIZES];
+
+    /* A thread holds this from drafting a call until it is queued. It guards what follows. */
+    atomic_bool busy;
     struct draft draft;
+    struct fusions *fusions;
+    void *side_streams[QUEUES]; /* made when needed, but never the first */
 
     struct pinned watch;
     _Atomic uint64_t ticket; /* of the last call that was queued outside a graph */
     uint64_t last_stream_id; /* and its stream */
-    uint64_t last_capture;
+    _Atomic uint64_t last_capture;
     void *last_captured_stream;
 
     /* With doorbells. */
@@ -62,37 +64,71 @@ static inline uint64_t engine_finished(const struct stream_engine *engine)
     return __atomic_load_n(&watch_on_host(engine)->finished, __ATOMIC_ACQUIRE);
 }
 
-/* engine.c. The device must be entered. A launch takes what the draft holds. */
-rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later);
-rondo_status engine_launch(struct stream_engine *engine, enum protocol protocol,
-                           const struct stream_call *call, size_t blocks, uint64_t ticket);
-size_t engine_blocks_for(const struct stream_engine *engine, size_t bytes);
+static inline bool engine_try_take(struct stream_engine *engine)
+{
+    return !atomic_exchange_explicit(&engine->busy, true, memory_order_acquire);
+}
 
-/* spin.c: programs for the kernels that spin. Each draft gives the blocks to launch. */
+static inline void engine_give_back(struct stream_engine *engine)
+{
+    atomic_store_explicit(&engine->busy, false, memory_order_release);
+}
+
+/* Runs one stage of a call for a rank that has not failed, on its device. A failure is the rank's.
+ */
+#define STAGE(call, action)                                          \
+    do {                                                             \
+        struct stream_engine *staged = (call)->engine;               \
+        if (fault_status(staged->fault))                             \
+            break;                                                   \
+        rondo_status outcome = staged->table->enter(staged->device); \
+        if (!outcome) {                                              \
+            outcome = (action);                                      \
+            staged->table->leave();                                  \
+        }                                                            \
+        if (outcome)                                                 \
+            staged->fault->raise(staged->fault, outcome);            \
+    } while (0)
+
+/* order.c: what comes before and after a call's launches. The device must be entered. */
+rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later);
+rondo_status call_open(struct stream_call *call);
+uint64_t call_ticket(const struct stream_call *call);
+rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, size_t blocks);
+void call_end_with_doorbells(struct stream_call *call);
+rondo_status calls_result(const struct stream_call *calls, int count);
+
+/* spin.c: programs for the kernels that spin. */
 size_t spin_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed);
 bool spin_is_flagged(const struct collective *call);
-size_t spin_draft(struct stream_engine *engine, const struct collective *call);
-size_t direct_draft(struct stream_engine *engine, const struct fusion *fusion,
-                    struct stream_call *const *calls);
+void spin_draft(struct stream_engine *engine, const struct collective *call);
+void direct_draft(struct stream_engine *engine, const struct fusion *fusion,
+                  struct stream_call *const *calls);
+struct message exchange_message(const struct stream_call *call, int peer);
 
 /* doorbell.c: launches between stream waits. */
 size_t doorbell_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed);
 rondo_status doorbell_start(struct stream_engine *engine);
 void doorbell_release(struct stream_engine *engine);
-
-rondo_status doorbell_connect(struct stream_call *call, uint64_t ticket);
+rondo_status doorbell_connect(struct stream_engine *engine, int peer, bool receives);
+rondo_status doorbell_connect_plan(struct stream_call *call);
 rondo_status doorbell_begin(struct stream_call *call);
 rondo_status doorbell_phase(struct stream_call *call, int round, bool receives);
+rondo_status doorbell_message_slice(struct stream_call *call, int peer);
 bool doorbell_next_slice(struct stream_call *call);
-rondo_status doorbell_end(struct stream_call *call, uint64_t ticket);
+
+/* Tells the monitor which call the queue is in, or with NULL that it is in none. */
+rondo_status doorbell_show(const struct stream_call *call, const struct signature *signature);
 
 /* meeting.c */
 rondo_status meeting_join(struct stream_company company, struct meeting **meeting);
 void meeting_leave(struct meeting *meeting);
 
-/* launch.c: queues the calls of all the ranks of a meeting. Failures go to their faults. */
-struct fusions;
-void launch_calls(struct stream_call *const *calls, int count, struct fusions **fusions);
+/* launch.c: queues the calls of a meeting, whose failures go to their faults. Where they need not
+ * be queued together, each rank's thread queues its own. */
+bool launch_needs_one_thread(struct stream_call *const *calls, int count);
+void launch_all(struct stream_call *const *calls, int count);
+void launch_own(struct stream_call *const *calls, int count, int index);
 void fusions_free(struct fusions *fusions);
 
 #endif

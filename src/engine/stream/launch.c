@@ -1,4 +1,4 @@
-/* Queues one call for all of a communicator's ranks in this process, from one thread. */
+/* Queues one collective for a communicator's ranks in this process, once they have all made it. */
 #include "engine/stream/internal.h"
 
 #include <stdlib.h>
@@ -19,157 +19,120 @@ void fusions_free(struct fusions *fusions)
     }
 }
 
-/* Without the memory for one, the call goes through the slots. */
+/* The other ranks go on with theirs, so one that cannot be built fails this one. */
 static const struct fusion *find_fusion(struct stream_call *const *calls, int count,
-                                        struct fusions **fusions)
+                                        struct stream_engine *engine)
 {
     struct plan_key key = calls[0]->collective.plan->key;
-    for (const struct fusions *kept = *fusions; kept; kept = kept->next)
+    key.in_place = false;
+    for (const struct fusions *kept = engine->fusions; kept; kept = kept->next)
         if (!memcmp(&kept->key, &key, sizeof key))
             return kept->fusion;
     const struct plan *plans[SPIN_RANKS];
     for (int rank = 0; rank < count; rank++)
         plans[rank] = calls[rank]->collective.plan;
     struct fusions *kept = malloc(sizeof *kept);
-    if (!kept || fusion_build(calls[0]->engine->planner.layout, plans, &kept->fusion)) {
+    rondo_status status = kept ? fusion_build(engine->planner.layout, plans, &kept->fusion)
+                               : FAIL_NO_MEMORY("a plan");
+    if (status) {
         free(kept);
+        engine->fault->raise(engine->fault, status);
         return NULL;
     }
-    kept->next = *fusions;
+    kept->next = engine->fusions;
     kept->key = key;
-    *fusions = kept;
+    engine->fusions = kept;
     return kept->fusion;
 }
 
 static bool open_to_other_devices(const struct collective *call)
 {
     for (size_t i = 0; i < COUNT_OF(call->buffers); i++)
-        if (call->buffers[i].memory.kind == MEMORY_DEVICE && !call->buffers[i].memory.exportable)
+        if (call->buffers[i].base && call->buffers[i].memory.kind == MEMORY_DEVICE &&
+            !call->buffers[i].memory.exportable)
             return false;
     return true;
 }
 
-/* The moves of a direct copy, if this call can take them and gains by it. */
-static const struct fusion *choose_fusion(struct stream_call *const *calls, int count,
-                                          struct fusions **fusions)
+/* Where only the two ends of an edge know its size, that they agree. If not, the slots find out. */
+static bool sizes_agree(const struct fusion *fusion, struct stream_call *const *calls)
 {
-    const struct stream_engine *first = calls[0]->engine;
-    const struct collective *call = &calls[0]->collective;
-    if (!first->shape.spins || count != first->shape.islanders ||
-        call->plan->key.algorithm != ALGORITHM_DIRECT || spin_is_flagged(call))
+    for (const struct fused_move *move = fusion->moves; move < fusion->moves + fusion->move_count;
+         move++) {
+        const struct owned_block *from = &fusion->blocks[move->first_block],
+                                 *to = from + move->sources;
+        if (buffer_block(&calls[from->rank]->collective.buffers[PLACE_INPUT], from->block).bytes !=
+            buffer_block(&calls[to->rank]->collective.buffers[PLACE_OUTPUT], to->block).bytes)
+            return false;
+    }
+    return true;
+}
+
+/* The moves of a direct copy, if this call can take them and gains by it. Each rank decides for
+ * itself, from what all of them see. */
+static const struct fusion *choose_fusion(struct stream_call *const *calls, int count,
+                                          struct stream_engine *engine)
+{
+    const struct collective *call = &calls[engine->seat]->collective;
+    enum algorithm algorithm = call->plan->key.algorithm;
+    if (count != engine->shape.islanders ||
+        (algorithm != ALGORITHM_DIRECT && algorithm != ALGORITHM_SPLIT) || call->op.scaled ||
+        spin_is_flagged(call))
         return NULL;
     bool one_device = true, open = true, in_place = false;
     for (int i = 0; i < count; i++) {
         if (!calls[i]->direct_copy)
             return NULL;
-        one_device &= calls[i]->engine->device == first->device;
+        one_device &= calls[i]->engine->device == engine->device;
         open &= calls[i]->engine->reaches_company && open_to_other_devices(&calls[i]->collective);
         in_place |= calls[i]->collective.in_place;
     }
-    const struct fusion *fusion = one_device || open ? find_fusion(calls, count, fusions) : NULL;
-    return fusion && (!in_place || fusion->safe_in_place) ? fusion : NULL;
+    const struct fusion *fusion = one_device || open ? find_fusion(calls, count, engine) : NULL;
+    if (!fusion || (in_place && !fusion->safe_in_place))
+        return NULL;
+    return !(collective_traits(call) & EDGE_COUNTS) || sizes_agree(fusion, calls) ? fusion : NULL;
 }
 
-static bool signatures_agree(struct stream_call *const *calls, int count)
+/* If any two signatures differ, each rank finds one that differs from its own. */
+static bool agrees(struct stream_call *const *calls, int count, int index)
 {
-    int other = 1;
-    while (other < count &&
-           signature_equal(&calls[0]->collective.signature, &calls[other]->collective.signature))
-        other++;
-    for (int i = 0; other < count && i < count; i++) {
-        const struct signature *mine = &calls[i]->collective.signature;
-        const struct stream_call *peer =
-            calls[signature_equal(mine, &calls[0]->collective.signature) ? other : 0];
-        struct fault *fault = calls[i]->engine->fault;
-        fault->mismatch(fault, mine, peer->engine->rank, &peer->collective.signature);
+    const struct signature *mine = &calls[index]->collective.signature;
+    struct fault *fault = calls[index]->engine->fault;
+    for (int i = 0; i < count; i++) {
+        if (!signature_equal(mine, &calls[i]->collective.signature)) {
+            fault->mismatch(fault, mine, calls[i]->engine->rank, &calls[i]->collective.signature);
+            return false;
+        }
     }
-    return other == count;
+    return true;
 }
 
-/* Runs one stage for a rank that has not failed, on its device. */
-#define STAGE(call, action)                                          \
-    do {                                                             \
-        struct stream_engine *staged = (call)->engine;               \
-        if (fault_status(staged->fault))                             \
-            break;                                                   \
-        rondo_status outcome = staged->table->enter(staged->device); \
-        if (!outcome) {                                              \
-            outcome = (action);                                      \
-            staged->table->leave();                                  \
-        }                                                            \
-        if (outcome)                                                 \
-            staged->fault->raise(staged->fault, outcome);            \
-    } while (0)
-
-/* One rank's kernels share its slots and counters, so a call in another stream waits for the last.
- * That stream may be gone by now, so the wait is for the ticket which the last kernel writes. */
-static rondo_status follow_last_call(struct stream_call *call)
+static rondo_status launch_spinning(struct stream_call *const *calls, int count, int index)
 {
+    struct stream_call *call = calls[index];
     struct stream_engine *engine = call->engine;
-    if (call->state.capture) {
-        void *last = engine->last_captured_stream;
-        bool forked = call->state.capture == engine->last_capture && call->queue != last;
-        engine->last_capture = call->state.capture;
-        engine->last_captured_stream = call->queue;
-        return forked ? engine_order(engine, last, call->queue) : RONDO_OK;
-    }
-    bool same = call->state.id == engine->last_stream_id;
-    engine->last_stream_id = call->state.id;
-    const struct device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
-    return same || !wait.value ? RONDO_OK : engine->table->signal(call->queue, &wait, 1);
-}
-
-static uint64_t ticket_for(const struct stream_call *call)
-{
-    return call->state.capture ? 0 : call->engine->ticket + 1;
-}
-
-static rondo_status note_queued(struct stream_call *call, rondo_status status)
-{
-    if (!status && !call->state.capture)
-        call->engine->ticket++;
-    return status;
-}
-
-static rondo_status launch_spinning(struct stream_call *call, const struct fusion *fusion,
-                                    struct stream_call *const *calls)
-{
-    struct stream_engine *engine = call->engine;
-    rondo_status status = engine->table->stream_state(call->queue, &call->state);
-    if (!status)
-        status = follow_last_call(call);
+    const struct fusion *fusion = choose_fusion(calls, count, engine);
+    rondo_status status = call_open(call);
     if (status)
         return status;
-    size_t blocks = fusion ? direct_draft(engine, fusion, calls) : call->lanes;
-    return note_queued(call, engine_launch(engine, fusion ? PROTOCOL_DIRECT : PROTOCOL_SPIN, call,
-                                           blocks, ticket_for(call)));
+    if (!fusion)
+        return call_launch_last(
+            call, PROTOCOL_SPIN,
+            min_size(engine->draft.head.cut.lanes, engine->draft.head.cut.slices));
+    direct_draft(engine, fusion, calls);
+    return call_launch_last(call, PROTOCOL_DIRECT, draft_blocks(&engine->draft, engine->map.lanes));
 }
 
-static rondo_status connect_with_doorbells(struct stream_call *call)
+void launch_own(struct stream_call *const *calls, int count, int index)
 {
-    rondo_status status = call->engine->table->stream_state(call->queue, &call->state);
-    return status ? status : doorbell_connect(call, ticket_for(call));
+    if (agrees(calls, count, index))
+        STAGE(calls[index], launch_spinning(calls, count, index));
 }
 
 static rondo_status begin_with_doorbells(struct stream_call *call)
 {
-    rondo_status status = follow_last_call(call);
-    if (!status)
-        status = doorbell_begin(call);
-    call->begun = !status;
-    return status;
-}
-
-/* Also after a failure, so that a sync waits for what was queued before it. */
-static void end_with_doorbells(struct stream_call *call)
-{
-    struct stream_engine *engine = call->engine;
-    if (!call->begun || engine->table->enter(engine->device))
-        return;
-    rondo_status status = note_queued(call, doorbell_end(call, ticket_for(call)));
-    engine->table->leave();
-    if (status)
-        engine->fault->raise(engine->fault, status);
+    rondo_status status = call_open(call);
+    return status ? status : doorbell_begin(call);
 }
 
 /* The ranks go phase by phase together, so whatever is in a stream waits only for what has already
@@ -178,7 +141,8 @@ static void launch_with_doorbells(struct stream_call *const *calls, int count)
 {
     /* Pinning memory may wait for the streams, so it comes before any of them waits. */
     for (int i = 0; i < count; i++)
-        STAGE(calls[i], connect_with_doorbells(calls[i]));
+        if (agrees(calls, count, i))
+            STAGE(calls[i], doorbell_connect_plan(calls[i]));
     for (int i = 0; i < count; i++)
         STAGE(calls[i], begin_with_doorbells(calls[i]));
     for (bool more = true; more;) {
@@ -190,11 +154,11 @@ static void launch_with_doorbells(struct stream_call *const *calls, int count)
             more |= !fault_status(calls[i]->engine->fault) && doorbell_next_slice(calls[i]);
     }
     for (int i = 0; i < count; i++)
-        end_with_doorbells(calls[i]);
+        call_end_with_doorbells(calls[i]);
 }
 
 /* Moves a call to the engine's stream, behind what its own holds. */
-static rondo_status launch_from_own_stream(struct stream_call *call)
+static rondo_status move_to_own_stream(struct stream_call *call)
 {
     call->queue = call->engine->stream;
     return engine_order(call->engine, call->stream, call->queue);
@@ -205,26 +169,29 @@ static rondo_status launch_from_own_stream(struct stream_call *call)
 static bool needs_own_stream(struct stream_call *const *calls, int count, int index)
 {
     const struct stream_call *call = calls[index];
-    for (int i = 0; i < count && call->queue == call->stream; i++)
-        if (i != index && calls[i]->engine->device == call->engine->device &&
-            (calls[i]->stream == call->stream ||
-             call->engine->table->stream_kind(call->stream) == STREAM_DEFAULT))
+    enum stream_kind kind = call->engine->table->stream_kind(call->stream);
+    for (int i = 0; i < count && kind != STREAM_PER_THREAD; i++)
+        if (i != index && (calls[i]->stream == call->stream || kind == STREAM_DEFAULT) &&
+            calls[i]->engine->device == call->engine->device)
             return true;
     return false;
 }
 
-void launch_calls(struct stream_call *const *calls, int count, struct fusions **fusions)
+bool launch_needs_one_thread(struct stream_call *const *calls, int count)
 {
-    if (!signatures_agree(calls, count))
-        return;
+    bool needs = !calls[0]->engine->shape.spins;
+    for (int i = 0; i < count && !needs; i++)
+        needs = needs_own_stream(calls, count, i);
+    return needs;
+}
+
+void launch_all(struct stream_call *const *calls, int count)
+{
     for (int i = 0; i < count; i++)
         if (needs_own_stream(calls, count, i))
-            STAGE(calls[i], launch_from_own_stream(calls[i]));
-    if (!calls[0]->engine->shape.spins) {
+            STAGE(calls[i], move_to_own_stream(calls[i]));
+    if (!calls[0]->engine->shape.spins)
         launch_with_doorbells(calls, count);
-        return;
-    }
-    const struct fusion *fusion = choose_fusion(calls, count, fusions);
-    for (int i = 0; i < count; i++)
-        STAGE(calls[i], launch_spinning(calls[i], fusion, calls));
+    for (int i = 0; calls[0]->engine->shape.spins && i < count; i++)
+        launch_own(calls, count, i);
 }

@@ -1,9 +1,9 @@
-/* The ranks of one process meet before a call is queued, and the first of them queues it for all.
+/* The ranks of one process meet before a collective is queued, and part once all have queued it.
  *
  * While a kernel waits, cudaFree or another kernel's first launch blocks every other thread's CUDA
  * calls. Had one rank queued its kernel and gone on, the kernel that it waits for might never be
- * launched. One thread, always the same, also gets through the driver faster than several, and it
- * sees every rank's buffers, which is all that a direct copy needs.
+ * launched. Meeting also shows each rank the others' buffers, which is all that a direct copy
+ * needs.
  */
 #include "engine/stream/internal.h"
 
@@ -16,10 +16,9 @@ struct meeting {
     struct meeting *next;
     uint64_t id;
     int count, users;
-    struct fusions *fusions;
 
-    /* The round in the high half, and in the low half the ranks that have come. Coming releases a
-     * rank's seat to the first rank, whose start of the next round releases them all. */
+    /* The round in the high half. The low half counts the ranks that have come, and then those that
+     * have launched as well. Each step releases what a rank has done, and each read acquires it. */
     _Atomic uint64_t state;
     struct stream_call *seats[];
 };
@@ -57,7 +56,6 @@ void meeting_leave(struct meeting *meeting)
         while (*place != meeting)
             place = &(*place)->next;
         *place = meeting->next;
-        fusions_free(meeting->fusions);
         free(meeting);
     }
     pthread_mutex_unlock(&lock);
@@ -71,8 +69,14 @@ static rondo_status prepare(struct stream_call *call)
     bool per_thread = engine->table->stream_kind(call->stream) == STREAM_PER_THREAD;
     call->queue = per_thread ? engine->stream : call->stream;
     if (engine->shape.spins)
-        call->lanes = spin_draft(engine, &call->collective);
+        spin_draft(engine, &call->collective);
     return per_thread ? stream_engine_follow(engine, call->stream) : RONDO_OK;
+}
+
+static void finish(struct stream_call *call)
+{
+    call->stage = CALL_QUEUED;
+    engine_give_back(call->engine);
 }
 
 static void take_seat(struct stream_call *call)
@@ -83,7 +87,7 @@ static void take_seat(struct stream_call *call)
     if (status)
         engine->fault->raise(engine->fault, status);
     if (fault_status(engine->fault)) {
-        call->stage = CALL_QUEUED;
+        finish(call);
         return;
     }
     meeting->seats[engine->seat] = call;
@@ -94,31 +98,55 @@ static void take_seat(struct stream_call *call)
 
 static bool all_have_come(const struct meeting *meeting, uint64_t state)
 {
-    return (uint32_t)state == (uint32_t)meeting->count;
+    return (uint32_t)state >= (uint32_t)meeting->count;
 }
 
-/* True once the call is queued. A rank that has failed gets up before that, unless all have come
- * and its call may be being read. */
-static bool leave_seat(struct stream_call *call)
+/* Threads get through the driver faster side by side than one does alone. */
+static void launch(struct stream_call *call)
 {
-    struct stream_engine *engine = call->engine;
-    struct meeting *meeting = engine->meeting;
-    uint64_t state = atomic_load_explicit(&meeting->state, memory_order_acquire);
-    if (state >> 32 == call->round) {
-        if (!all_have_come(meeting, state))
-            return fault_status(engine->fault) &&
-                   atomic_compare_exchange_strong(&meeting->state, &state, state - 1);
-        if (engine->seat != 0)
-            return false;
-        launch_calls(meeting->seats, meeting->count, &meeting->fusions);
+    struct meeting *meeting = call->engine->meeting;
+    int seat = call->engine->seat;
+    if (!launch_needs_one_thread(meeting->seats, meeting->count))
+        launch_own(meeting->seats, meeting->count, seat);
+    else if (seat == 0)
+        launch_all(meeting->seats, meeting->count);
+    call->stage = CALL_LAUNCHED;
+    uint64_t state = atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel) + 1;
+    if ((uint32_t)state == 2 * (uint32_t)meeting->count)
         atomic_store_explicit(&meeting->state, (uint64_t)(call->round + 1) << 32,
                               memory_order_release);
-    }
+}
+
+static void part(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
     rondo_status status =
         call->queue == call->stream ? RONDO_OK : stream_engine_lead(engine, call->stream);
     if (status)
         engine->fault->raise(engine->fault, status);
-    return true;
+    finish(call);
+}
+
+/* Says whether the call came further. A rank that has failed gets up again, unless all have come
+ * and its call may be being read. */
+static bool attend(struct stream_call *call, double waited)
+{
+    struct meeting *meeting = call->engine->meeting;
+    struct fault *fault = call->engine->fault;
+    int stage = call->stage;
+    uint64_t state = atomic_load_explicit(&meeting->state, memory_order_acquire);
+    if (state >> 32 != call->round)
+        part(call);
+    else if (stage == CALL_LAUNCHED)
+        return false;
+    else if (all_have_come(meeting, state))
+        launch(call);
+    else if (fault_status(fault) &&
+             atomic_compare_exchange_strong(&meeting->state, &state, state - 1))
+        finish(call);
+    else if (waited > 0)
+        fault->stalled(fault, &call->collective.signature, waited, true);
+    return (int)call->stage != stage;
 }
 
 /* A rank's calls keep their order, and so do a stream's, but those of one meeting go together. */
@@ -143,20 +171,12 @@ static bool advance(struct stream_call *calls, int count, double waited)
     bool moved = false;
     for (int i = 0; i < count; i++) {
         struct stream_call *call = &calls[i];
-        if (call->stage == CALL_NEW && may_sit(calls, i)) {
+        if (call->stage == CALL_NEW && may_sit(calls, i) && engine_try_take(call->engine)) {
             take_seat(call);
             moved = true;
         }
-        if (call->stage != CALL_SEATED)
-            continue;
-        if (leave_seat(call)) {
-            call->stage = CALL_QUEUED;
-            moved = true;
-        } else if (waited > 0 &&
-                   !all_have_come(call->engine->meeting, call->engine->meeting->state)) {
-            struct fault *fault = call->engine->fault;
-            fault->stalled(fault, &call->collective.signature, waited, true);
-        }
+        if (call->stage == CALL_SEATED || call->stage == CALL_LAUNCHED)
+            moved |= attend(call, waited);
     }
     return moved;
 }
@@ -175,8 +195,5 @@ rondo_status stream_run(struct stream_call *calls, int count)
             waited = backoff_pause(&backoff);
         }
     }
-    for (int i = 0; i < count; i++)
-        if (fault_status(calls[i].engine->fault))
-            return fault_report(calls[i].engine->fault, &calls[i].collective.signature);
-    return RONDO_OK;
+    return calls_result(calls, count);
 }

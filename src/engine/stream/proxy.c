@@ -92,9 +92,13 @@ static bool send_slot(struct relay *relay, struct relay_edge *edge, unsigned slo
     return true;
 }
 
-static bool serve_outgoing(struct relay *relay, struct relay_edge *edge, bool settled)
+static bool serve_outgoing(struct relay *relay, struct relay_edge *edge)
 {
     bool moved = false;
+    /* Another peer may leave its loan lying for as long as it likes, and must not hold this one up.
+     */
+    bool settled = (edge->lent[0] || edge->lent[1]) &&
+                   relay->link->operations->settled_with(relay->link, edge->peer);
     for (unsigned slot = 0; settled && slot < SLOTS; slot++) {
         if (edge->lent[slot])
             hand_to_stream(edge, slot);
@@ -147,12 +151,10 @@ static bool serve(struct relay *relay)
 {
     struct link *link = relay->link;
     bool moved = link->operations->progress(link);
-    bool settled = relay->sending && link->operations->settled(link);
-    if (settled)
+    if (relay->sending && link->operations->settled(link))
         relay->sending = false;
     for (struct relay_edge *edge = relay->edges; edge; edge = edge->next)
-        moved |=
-            edge->receives ? serve_incoming(relay, edge) : serve_outgoing(relay, edge, settled);
+        moved |= edge->receives ? serve_incoming(relay, edge) : serve_outgoing(relay, edge);
     return moved;
 }
 

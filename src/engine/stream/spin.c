@@ -16,6 +16,9 @@
 
 #define SLICE_UNIT 256
 
+/* What blocks are sliced for when their size is not known to all. */
+#define UNKNOWN_BLOCK MIB
+
 bool stream_can_spin(int ranks)
 {
     return ranks <= SPIN_RANKS;
@@ -40,29 +43,47 @@ size_t spin_lay_out(const struct stream_shape *shape, struct arena_map *map, siz
     return map->scratch + lanes * map->scratch_bytes;
 }
 
+/* Where only an edge's two ends know its size, nothing may depend on it. */
 bool spin_is_flagged(const struct collective *call)
 {
-    return call->longest_block <= LONGEST_FLAGGED / (size_t)call->plan->widest;
+    return !(collective_traits(call) & EDGE_COUNTS) &&
+           call->longest_block <= LONGEST_FLAGGED / (size_t)call->plan->widest;
 }
 
-/* Every rank must arrive at the same slices. Gives the lanes that they take. */
-static size_t cut_slices(const struct arena_map *map, const struct collective *call,
-                         struct program *head)
+/* Both ends of every edge must arrive at the same slices. `agreed` is a size that they both know,
+ * and `most` the largest slice that there is room for. */
+static struct slicing cut_slices(const struct arena_map *map, bool flagged, size_t agreed,
+                                 size_t most, size_t longest)
+{
+    size_t lanes = flagged ? min_size(map->lanes, FLAGGED_LANES) : map->lanes;
+    size_t wanted = max_size(divide_up(agreed, lanes), flagged ? LEAST_FLAGGED_SLICE : LEAST_SLICE);
+    size_t bytes = min_size(round_up(wanted, SLICE_UNIT), round_down(most, SLICE_UNIT));
+    return (struct slicing){(uint32_t)bytes, (uint32_t)max_size(divide_up(longest, bytes), 1),
+                            (uint16_t)lanes, flagged};
+}
+
+static struct slicing cut_collective(const struct arena_map *map, const struct collective *call)
 {
     const struct plan *plan = call->plan;
-    head->flagged = spin_is_flagged(call);
-    size_t lanes = head->flagged ? min_size(map->lanes, FLAGGED_LANES) : map->lanes;
-    size_t slot = head->flagged      ? FLAGGED_BYTES
-                  : plan->uses_edges ? map->edge_slot
-                                     : map->shared_slot;
+    bool flagged = spin_is_flagged(call);
+    size_t slot = flagged ? FLAGGED_BYTES : plan->uses_edges ? map->edge_slot : map->shared_slot;
     size_t most = min_size(slot / (size_t)plan->widest,
                            map->scratch_bytes / max_size((size_t)plan->scratch_blocks, 1));
-    size_t wanted = max_size(divide_up(call->longest_block, lanes),
-                             head->flagged ? LEAST_FLAGGED_SLICE : LEAST_SLICE);
-    head->slice_bytes =
-        (uint32_t)min_size(round_up(wanted, SLICE_UNIT), round_down(most, SLICE_UNIT));
-    head->slices = (uint32_t)max_size(divide_up(call->longest_block, head->slice_bytes), 1);
-    return min_size(lanes, head->slices);
+    size_t agreed = collective_traits(call) & EDGE_COUNTS ? UNKNOWN_BLOCK : call->longest_block;
+    return cut_slices(map, flagged, agreed, most, call->longest_block);
+}
+
+struct message exchange_message(const struct stream_call *call, int peer)
+{
+    const struct arena_map *map = &call->engine->map;
+    const struct buffer *buffer = &call->collective.buffers[PLACE_INPUT];
+    bool flagged = buffer->bytes <= LONGEST_FLAGGED;
+    struct slicing cut = cut_slices(map, flagged, buffer->bytes,
+                                    flagged ? FLAGGED_BYTES : map->edge_slot, buffer->bytes);
+    return (struct message){
+        .spin = {cut.slices, false, cut, call->collective.signature.call, buffer->base},
+        .count = buffer->bytes,
+        .peer = peer};
 }
 
 static uint32_t slices_of(const struct collective *call, const struct step *step,
@@ -87,7 +108,8 @@ static int draft_messages(struct stream_engine *engine, const struct collective 
     struct draft *draft = &engine->draft;
     const struct place *places = step_sources(call->plan, step);
     int first = draft->phases[draft->phase_count - 1].messages;
-    struct message message = {.spin.slices = slices_of(call, step, draft->head.slice_bytes)};
+    struct message message = {.spin.slices = slices_of(call, step, draft->head.cut.slice_bytes),
+                              .count = step_count(call, step)};
     for (int i = 0; i < step->sources + step->destinations; i++) {
         if (place_is_local(places[i]))
             continue;
@@ -119,19 +141,19 @@ static void draft_block(struct stream_engine *engine, const struct collective *c
         }
         /* Lines go to each reader, but a shared slot is written once. */
         int readers = goes_to_all(step, places, i) ? engine->shape.islanders - 1 : 1;
-        for (int reader = 0; reader < (draft->head.flagged ? readers : 1); reader++)
+        for (int reader = 0; reader < (draft->head.cut.flagged ? readers : 1); reader++)
             draft_operand(draft, OPERAND_MESSAGE, (uint64_t)message + (uint64_t)reader);
         message += readers;
     }
-    draft_move(draft, step->sources, step_block_bytes(call, step, part), part);
+    draft_move(draft, move_of(call, step, step_block_bytes(call, step, part), part));
 }
 
-size_t spin_draft(struct stream_engine *engine, const struct collective *call)
+void spin_draft(struct stream_engine *engine, const struct collective *call)
 {
     struct draft *draft = &engine->draft;
     const struct plan *plan = call->plan;
-    draft_clear(draft);
-    size_t lanes = cut_slices(&engine->map, call, &draft->head);
+    draft_call(draft, call);
+    draft->head.cut = cut_collective(&engine->map, call);
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step == plan->steps || step->round != step[-1].round ||
             step->receives != step[-1].receives)
@@ -140,14 +162,13 @@ size_t spin_draft(struct stream_engine *engine, const struct collective *call)
         for (int part = 0; part < step->width; part++)
             draft_block(engine, call, step, part, first_message);
     }
-    return lanes;
 }
 
-size_t direct_draft(struct stream_engine *engine, const struct fusion *fusion,
-                    struct stream_call *const *calls)
+void direct_draft(struct stream_engine *engine, const struct fusion *fusion,
+                  struct stream_call *const *calls)
 {
     struct draft *draft = &engine->draft;
-    size_t total = 0;
+    const struct collective *call = &calls[engine->rank]->collective;
     draft_clear(draft);
     draft_phase(draft, false);
     for (int i = 0; i < fusion->move_count; i++) {
@@ -160,9 +181,8 @@ size_t direct_draft(struct stream_engine *engine, const struct fusion *fusion,
                                                   j < move->sources ? PLACE_INPUT : PLACE_OUTPUT,
                                                   blocks[j].block));
         const struct buffer *input = &calls[blocks->rank]->collective.buffers[PLACE_INPUT];
-        size_t bytes = buffer_block(input, blocks->block).bytes;
-        draft_move(draft, move->sources, bytes, 0);
-        total += bytes;
+        draft_move(draft, (struct move){.bytes = buffer_block(input, blocks->block).bytes,
+                                        .sources = (uint16_t)move->sources,
+                                        .divisor = divisor_of(call, move->averages)});
     }
-    return engine_blocks_for(engine, total);
 }

@@ -29,23 +29,32 @@ struct stream_call {
     struct collective collective;
     void *stream;
     bool direct_copy; /* this rank lets others touch its buffers */
+    bool receives; /* A send or a receive has a message's signature, and the input as its buffer. */
 
     /* The engine's. */
-    enum { CALL_NEW, CALL_SEATED, CALL_QUEUED } stage;
+    enum { CALL_NEW, CALL_SEATED, CALL_LAUNCHED, CALL_QUEUED } stage;
     uint32_t round; /* of the meeting */
     void *queue;    /* `stream`, or the engine's own in its place */
     struct stream_state state;
-    size_t lanes; /* of its spinning kernel */
-    bool begun;   /* with doorbells, as is the rest: how far it has been queued */
+    int queue_index; /* among the rank's QUEUES */
+
+    /* With doorbells: how far it has been queued. */
+    bool begun;
     int step;
     size_t slice_start, slice_bytes;
 };
+
+static inline bool stream_call_is_message(const struct stream_call *call)
+{
+    return signature_ordering(&call->collective.signature) == ORDERED_BY_PAIR;
+}
 
 bool stream_can_spin(int ranks);
 
 /* An engine is made in these steps. The device must be entered for them. */
 rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
-                                  struct fault *fault, bool crowded, struct stream_engine **engine);
+                                  struct fault *fault, bool crowded, bool urgent,
+                                  struct stream_engine **engine);
 
 /* Makes the rank's arena, in place of any earlier one. The caller adds its peers' to `island`, and
  * maps the bells if stream_bell_bytes is not 0. */
@@ -64,9 +73,12 @@ void stream_engine_destroy(struct stream_engine *engine);
 struct planner *stream_engine_planner(struct stream_engine *engine);
 void *stream_engine_stream(const struct stream_engine *engine);
 
-/* Queues calls that have their plans, each once the other ranks of this process have made theirs.
- */
+/* Queues collectives that have their plans, each once the other ranks of this process have made
+ * theirs. */
 rondo_status stream_run(struct stream_call *calls, int count);
+
+/* Queues sends and receives so that they go forward side by side. It reorders the array. */
+rondo_status stream_exchange(struct stream_call *calls, int count);
 
 /* The engine's stream waits for `other`, or the reverse. */
 rondo_status stream_engine_follow(struct stream_engine *engine, void *other);
@@ -77,6 +89,7 @@ rondo_status stream_engine_sync(struct stream_engine *engine);
 
 /* These never block or call CUDA. */
 bool stream_engine_idle(struct stream_engine *engine);
+bool stream_engine_has_graphs(const struct stream_engine *engine);
 void stream_engine_collect(struct stream_engine *engine); /* raises what a kernel has found */
 void stream_engine_inspect(
     struct stream_engine *engine); /* the same, and stalls; one thread only */

@@ -26,7 +26,9 @@ void stream_engine_inspect(struct stream_engine *engine)
 {
     stream_engine_collect(engine);
     const struct watch *watch = watch_on_host(engine);
-    struct signature call = read_signature(&watch->call);
+    struct signature call = {0};
+    for (int queue = 0; queue < QUEUES && !call.call; queue++)
+        call = read_signature(&watch->calls[queue]);
     uint64_t waited = __atomic_load_n(&watch->waited, __ATOMIC_RELAXED);
     uint64_t beat = __atomic_load_n(&watch->beat, __ATOMIC_RELAXED);
     double now = clock_now();

@@ -10,10 +10,64 @@
 extern "C" {
 #endif
 
-/* Every rank gets every rank's `count` elements, laid out by rank. In place means that `in` is this
- * rank's own block of `out`. */
+/* Counts and offsets are in elements, and `count` is one rank's block where there are blocks, which
+ * are laid out by rank. In place means that the smaller buffer is this rank's own block of the
+ * larger, or that `in` is `out` where they are the same size. What a rank does not use is ignored.
+ */
+
+/* Every rank gets every rank's block. */
 rondo_status rondo_all_gather(const void *in, void *out, size_t count, rondo_type type,
                               rondo_comm *comm, rondo_when when);
+
+/* Block j of rank i's input becomes block i of rank j's output. */
+rondo_status rondo_all_to_all(const void *in, void *out, size_t count, rondo_type type,
+                              rondo_comm *comm, rondo_when when);
+
+rondo_status rondo_gather(const void *in, void *out, size_t count, rondo_type type, int root,
+                          rondo_comm *comm, rondo_when when);
+rondo_status rondo_scatter(const void *in, void *out, size_t count, rondo_type type, int root,
+                           rondo_comm *comm, rondo_when when);
+
+/* Every rank's output, the root's too, gets the root's input. */
+rondo_status rondo_broadcast(const void *in, void *out, size_t count, rondo_type type, int root,
+                             rondo_comm *comm, rondo_when when);
+
+rondo_status rondo_reduce(const void *in, void *out, size_t count, rondo_type type, rondo_op op,
+                          int root, rondo_comm *comm, rondo_when when);
+
+/* Every rank gets the same bits. */
+rondo_status rondo_all_reduce(const void *in, void *out, size_t count, rondo_type type, rondo_op op,
+                              rondo_comm *comm, rondo_when when);
+
+/* Rank i gets the reduction of every rank's block i. */
+rondo_status rondo_reduce_scatter(const void *in, void *out, size_t count, rondo_type type,
+                                  rondo_op op, rondo_comm *comm, rondo_when when);
+
+/* Rank i gets the reduction of ranks 0 to i, or 0 to i - 1, which leaves rank 0's output alone. */
+rondo_status rondo_scan(const void *in, void *out, size_t count, rondo_type type, rondo_op op,
+                        rondo_comm *comm, rondo_when when);
+rondo_status rondo_exclusive_scan(const void *in, void *out, size_t count, rondo_type type,
+                                  rondo_op op, rondo_comm *comm, rondo_when when);
+
+rondo_status rondo_barrier(rondo_comm *comm, rondo_when when);
+
+/* The same with blocks of different sizes. `counts` and `offsets` have an entry for each rank, and
+ * are copied at the call. NULL offsets mean that the blocks are packed. */
+rondo_status rondo_all_gather_v(const void *in, void *out, const size_t *counts,
+                                const size_t *offsets, rondo_type type, rondo_comm *comm,
+                                rondo_when when);
+rondo_status rondo_gather_v(const void *in, size_t in_count, void *out, const size_t *counts,
+                            const size_t *offsets, rondo_type type, int root, rondo_comm *comm,
+                            rondo_when when);
+rondo_status rondo_scatter_v(const void *in, const size_t *counts, const size_t *offsets, void *out,
+                             size_t out_count, rondo_type type, int root, rondo_comm *comm,
+                             rondo_when when);
+rondo_status rondo_all_to_all_v(const void *in, const size_t *in_counts, const size_t *in_offsets,
+                                void *out, const size_t *out_counts, const size_t *out_offsets,
+                                rondo_type type, rondo_comm *comm, rondo_when when);
+rondo_status rondo_reduce_scatter_v(const void *in, void *out, const size_t *counts,
+                                    const size_t *offsets, rondo_type type, rondo_op op,
+                                    rondo_comm *comm, rondo_when when);
 
 #ifdef __cplusplus
 }

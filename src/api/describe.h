@@ -1,0 +1,26 @@
+/* Checks a collective's arguments, and describes the call for the engines. */
+#ifndef RONDO_API_DESCRIBE_H
+#define RONDO_API_DESCRIBE_H
+
+#include "comm/comm.h"
+
+/* The input or the output, as the user gave it. */
+struct side {
+    const void *base;
+    size_t count;
+    const size_t *counts, *offsets;
+};
+
+struct arguments {
+    enum operation operation;
+    struct side sides[2]; /* by PLACE_INPUT and PLACE_OUTPUT */
+    rondo_type type;
+    rondo_op op;
+    int root;
+};
+
+/* `call` starts as zeros. Whatever the status, the caller releases its counts. */
+rondo_status describe_collective(const struct arguments *given, const rondo_comm *comm,
+                                 struct collective *call);
+
+#endif

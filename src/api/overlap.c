@@ -1,0 +1,73 @@
+/* Refuses buffers that overlap in any way but in place. */
+#include "api/check.h"
+
+struct span {
+    uintptr_t start, end;
+    bool output;
+};
+
+static int by_start(const void *a, const void *b)
+{
+    const struct span *x = a, *y = b;
+    return (x->start > y->start) - (x->start < y->start);
+}
+
+static size_t add_spans(const struct buffer *buffer, bool output, size_t ranks, struct span *spans)
+{
+    size_t count = 0;
+    for (size_t i = 0; buffer->base && i < (buffer->extents ? ranks : 1); i++) {
+        struct extent block =
+            buffer->extents ? buffer->extents[i] : (struct extent){0, buffer->bytes};
+        uintptr_t start = (uintptr_t)buffer->base + block.start;
+        if (block.bytes)
+            spans[count++] = (struct span){start, start + block.bytes, output};
+    }
+    return count;
+}
+
+static rondo_status refuse_in_and_out(void)
+{
+    return FAIL(RONDO_ERROR_ARGUMENT,
+                "in and out overlap, and yet the smaller is not this rank's own block of the "
+                "larger, nor are they the same");
+}
+
+/* Blocks of the input may overlap each other. */
+static rondo_status check_spans(struct span *spans, size_t count)
+{
+    uintptr_t ends[2] = {0, 0}; /* the furthest so far, of the input and the output */
+    qsort(spans, count, sizeof *spans, by_start);
+    for (const struct span *span = spans; span < spans + count; span++) {
+        if (span->start < ends[!span->output])
+            return refuse_in_and_out();
+        if (span->output && span->start < ends[true])
+            return FAIL(RONDO_ERROR_ARGUMENT,
+                        "the offsets make blocks overlap that are written, in out or in place");
+        ends[span->output] = span->end > ends[span->output] ? span->end : ends[span->output];
+    }
+    return RONDO_OK;
+}
+
+static rondo_status check_uneven(const struct collective *call, size_t ranks)
+{
+    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
+    struct span *spans = calloc(2 * ranks, sizeof *spans);
+    if (!spans)
+        return FAIL_NO_MEMORY("checking the offsets");
+    size_t count = add_spans(call->in_place && in->extents ? in : out, true, ranks, spans);
+    if (!call->in_place)
+        count += add_spans(in, false, ranks, spans + count);
+    rondo_status status = check_spans(spans, count);
+    free(spans);
+    return status;
+}
+
+rondo_status check_overlap(const struct collective *call, size_t ranks)
+{
+    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
+    if (call->counts)
+        return check_uneven(call, ranks);
+    uintptr_t from = (uintptr_t)in->base, to = (uintptr_t)out->base;
+    bool apart = !from || !to || from + in->bytes <= to || to + out->bytes <= from;
+    return apart || call->in_place ? RONDO_OK : refuse_in_and_out();
+}

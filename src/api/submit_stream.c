@@ -1,0 +1,141 @@
+/* Gives stream-ordered calls to their engines, attaching the communicator first if need be. */
+#include "api/submit.h"
+
+#include "api/check.h"
+#include "api/group.h"
+
+/* One thread may hold several ranks of a communicator, so each attaches in a thread of its own. */
+static rondo_status attach_where_needed(struct deferred_call *deferred, int count)
+{
+    rondo_status status = RONDO_OK;
+    for (int i = 0; i < count && !status; i++) {
+        rondo_comm *comm = deferred[i].comm;
+        const struct setup_order order = {SETUP_ATTACH, deferred[i].device, true};
+        if (!comm->setups && !comm->stream)
+            status = setup_run(comm, order, &deferred[i].attaching);
+    }
+    for (int i = 0; i < count; i++) {
+        rondo_status attached =
+            deferred[i].attaching ? request_complete(deferred[i].attaching) : RONDO_OK;
+        status = attached ? attached : status;
+    }
+    return status;
+}
+
+static rondo_status plan_for_stream(const struct deferred_call *deferred, struct stream_call *call)
+{
+    rondo_comm *comm = deferred->comm;
+    call->engine = comm->stream;
+    if (!call->engine)
+        return submit_fail(
+            comm, &call->collective.signature,
+            FAIL(RONDO_ERROR_DEVICE, "a stream-ordered call came before the GPU was attached"));
+    if (deferred->on_ring)
+        call->stream = stream_engine_stream(call->engine);
+    call->direct_copy = atomic_load_explicit(&comm->settings.direct_copy, memory_order_relaxed);
+    if (stream_call_is_message(call))
+        return RONDO_OK;
+    return submit_plan(comm, stream_engine_planner(call->engine), &call->collective);
+}
+
+/* Moves the collectives to the front, keeping every order but that between the two kinds, and gives
+ * their number. */
+static int collectives_first(struct stream_call *calls, int count)
+{
+    int collectives = 0;
+    for (int i = 0; i < count; i++) {
+        if (stream_call_is_message(&calls[i]))
+            continue;
+        if (i > collectives) {
+            struct stream_call moved = calls[i];
+            memmove(calls + collectives + 1, calls + collectives,
+                    (size_t)(i - collectives) * sizeof *calls);
+            calls[collectives] = moved;
+        }
+        collectives++;
+    }
+    return collectives;
+}
+
+/* One communicator's failure must not keep back the calls on the others, for which peers wait. */
+rondo_status submit_to_streams(struct deferred_call *deferred, struct stream_call *calls, int count)
+{
+    struct first_error error = {0};
+    first_error_note(&error, attach_where_needed(deferred, count));
+    int planned = 0;
+    for (int i = 0; i < count; i++)
+        if (!first_error_note(&error, plan_for_stream(&deferred[i], &calls[i])))
+            calls[planned++] = calls[i];
+    int collectives = collectives_first(calls, planned);
+    first_error_note(&error, stream_run(calls, collectives));
+    if (planned > collectives)
+        first_error_note(&error, stream_exchange(calls + collectives, planned - collectives));
+    return first_error_report(&error);
+}
+
+static rondo_status device_for_stream(const rondo_comm *comm, int *device)
+{
+    if (comm->mixed)
+        return FAIL(RONDO_ERROR_UNSUPPORTED,
+                    "the communicator has no streams, since some of its ranks are on RONDO_HOST");
+    *device = comm->device;
+    if (*device != RONDO_HOST)
+        return RONDO_OK;
+    const struct device_table *table;
+    int devices;
+    rondo_status status = device_start(&table, &devices);
+    return status ? status : table->current(device);
+}
+
+static rondo_status check_stream_call(const struct stream_call *call, int device)
+{
+    const struct collective *collective = &call->collective;
+    if (collective->op.function)
+        return FAIL(RONDO_ERROR_UNSUPPORTED,
+                    "op is a function of the user's, which only a host-ordered call can run");
+    rondo_status status =
+        check_for_stream(call->receives ? "out" : "in", &collective->buffers[PLACE_INPUT], device);
+    if (!status)
+        status = check_for_stream("out", &collective->buffers[PLACE_OUTPUT], device);
+    const void *scalar = collective->op.scalar_on_device;
+    if (!status && scalar)
+        status = check_for_stream("the scalar of op", &(struct buffer){.memory = memory_of(scalar)},
+                                  device);
+    return status;
+}
+
+rondo_status submit_on_stream(rondo_comm *comm, struct stream_call *call, rondo_when when)
+{
+    const struct signature *signature = &call->collective.signature;
+    if (comm->stream)
+        stream_engine_collect(comm->stream);
+    if (fault_status(&comm->fault))
+        return fault_report(&comm->fault, signature);
+    struct deferred_call deferred = {.comm = comm, .on_ring = when.mode == WHEN_ON_RING};
+    rondo_status status = device_for_stream(comm, &deferred.device);
+    if (!status)
+        status = check_stream_call(call, deferred.device);
+    if (status)
+        return stream_call_is_message(call) ? status : health_refuse(comm, signature, status);
+    call->stream = when.target;
+    if (!group_is_open())
+        return submit_to_streams(&deferred, call, 1);
+    status = group_add_stream_call(&deferred, call);
+    return status ? submit_fail(comm, signature, status) : RONDO_OK;
+}
+
+rondo_status submit_stream_message(rondo_comm *comm, const struct buffer *buffer, int peer, int tag,
+                                   bool receives, rondo_when when)
+{
+    int from = receives ? peer : comm->rank, to = receives ? comm->rank : peer;
+    if (from == to && !group_is_open())
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "%s is this rank, so on a stream the send and the receive must be in one group",
+                    receives ? "from" : "to");
+    struct stream_call call = {.collective = {.signature = signature_of_message(
+                                                  MESSAGE_ON_STREAM, from, to, tag, buffer->bytes),
+                                              .buffers = {*buffer},
+                                              .longest_block = buffer->bytes},
+                               .receives = receives};
+    return submit_on_stream(comm, &call, when);
+}

@@ -1,0 +1,66 @@
+/* Puts a kernel's program together, and launches it. */
+#ifndef RONDO_ENGINE_CUDA_DRAFT_H
+#define RONDO_ENGINE_CUDA_DRAFT_H
+
+#include "device/device.h"
+#include "engine/collective.h"
+#include "engine/cuda/program.h"
+
+/* The arrays fill up side by side, and a launch puts them behind the head. Each could take the
+ * whole argument, so a draft for which draft_fits held cannot overflow one. */
+struct draft {
+    const struct device_table *table;
+    void *kernels[ARGUMENT_SIZES];
+    int phase_count, message_count, move_count, operand_count;
+    struct phase phases[LARGEST_ARGUMENT / sizeof(struct phase)];
+    struct message messages[LARGEST_ARGUMENT / sizeof(struct message)];
+    struct move moves[LARGEST_ARGUMENT / sizeof(struct move)];
+    uint64_t operands[LARGEST_ARGUMENT / sizeof(uint64_t)];
+    union {
+        struct program head;
+        char argument[LARGEST_ARGUMENT];
+    };
+};
+
+/* Loads the kernels on the device that the thread has entered. */
+rondo_status draft_open(struct draft *draft, const struct device_table *table);
+
+/* Both empty the arrays. The second also takes a call's signature, type and operator. */
+void draft_clear(struct draft *draft);
+void draft_call(struct draft *draft, const struct collective *call);
+
+/* Whether there is room for a phase with this much more. */
+bool draft_fits(const struct draft *draft, int messages, int moves, int operands);
+
+/* What is added next belongs to this phase. */
+void draft_phase(struct draft *draft, bool receives);
+
+/* Gives its index in the phase. */
+int draft_message(struct draft *draft, struct message message);
+
+/* A move is its operands, the sources first, and then draft_move. That leaves out a copy onto
+ * itself, and a move with nothing to do. */
+void draft_operand(struct draft *draft, enum operand_kind kind, uint64_t value);
+void draft_move(struct draft *draft, struct move move);
+
+static inline struct move move_of(const struct collective *call, const struct step *step,
+                                  size_t bytes, int part)
+{
+    return (struct move){.bytes = bytes,
+                         .sources = (uint16_t)step->sources,
+                         .part = (uint16_t)part,
+                         .divisor = divisor_of(call, step->averages),
+                         .scales = step->scales};
+}
+
+static inline void draft_address(struct draft *draft, const void *address)
+{
+    draft_operand(draft, OPERAND_ADDRESS, (uintptr_t)address);
+}
+
+/* How many blocks, up to `most`, its moves can keep busy when the whole grid shares them. */
+size_t draft_blocks(const struct draft *draft, size_t most);
+
+rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream);
+
+#endif

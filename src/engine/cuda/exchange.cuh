@@ -1,0 +1,56 @@
+/* The spinning kernel for a group of sends and receives.
+ *
+ * Each phase is a channel: the messages to one peer, or from one, in their order. Channels have
+ * blocks of their own, so none waits for another. A slice's lane depends on the message alone, and
+ * a channel deals the lanes round its blocks, so the two ends need not have the same number of
+ * them.
+ */
+#pragma once
+
+#include "engine/cuda/lane.cuh"
+
+__device__ inline bool exchange_slice(const program &call, lane &in, bool receives,
+                                      const message &sent, uint32_t slice)
+{
+    const unsigned index = slice % sent.spin.cut.lanes;
+    lane_counters &kept = call.control->counters[index];
+    uint32_t &count = (receives ? kept.received : kept.sent)[sent.peer];
+    uint32_t &copy = (receives ? in.counters.received : in.counters.sent)[sent.peer];
+    const bool leads = threadIdx.x == KERNEL_THREADS - 1; /* the message's thread in run_errand */
+    if (leads) {
+        const int from = receives ? sent.peer : call.rank, to = receives ? call.rank : sent.peer;
+        in.signature = call.signature;
+        in.signature.count = sent.count;
+        in.signature.call = sent.spin.call;
+        in.signature.root = from;
+        in.signature.flags = ORDERED_BY_PAIR | to << SIGNATURE_DETAIL_SHIFT;
+        in.index = index;
+        in.slice_bytes = sent.spin.cut.slice_bytes;
+        in.flagged = sent.spin.cut.flagged;
+        copy = count;
+    }
+    const uint64_t buffer = reinterpret_cast<uint64_t>(sent.spin.buffer);
+    const uint64_t slot = uint64_t(OPERAND_MESSAGE) << OPERAND_KIND_SHIFT;
+    const uint64_t operands[] = {receives ? slot : buffer, receives ? buffer : slot};
+    const move step = {sent.count, 0, 1, 1, 0, 0, false};
+    const bool sound = run_errand(call, in, {receives, &sent, &step, operands, 1, 1, slice});
+    if (leads)
+        count = copy;
+    return sound;
+}
+
+__device__ __forceinline__ void run_exchange(const program &call, lane &in)
+{
+    const unsigned blocks = gridDim.x / call.phase_count, block = blockIdx.x % blocks;
+    const phase &channel = array_at<phase>(call, call.phases)[blockIdx.x / blocks];
+    const message *messages = array_at<message>(call, call.messages) + channel.first_message;
+    bool sound = !__syncthreads_or(threadIdx.x == 0 && observe(call.control->failed));
+    for (const message *sent = messages; sent < messages + channel.messages; sent++) {
+        const slicing &cut = sent->spin.cut;
+        for (uint32_t lap = 0; lap < cut.slices; lap += cut.lanes)
+            for (uint32_t slice = lap + block; slice < min(lap + cut.lanes, cut.slices) && sound;
+                 slice += blocks)
+                sound = exchange_slice(call, in, channel.receives, *sent, slice);
+    }
+    write_ticket(call);
+}

@@ -1,0 +1,134 @@
+/* What the host's ways of running a step share: where its bytes lie in the current slice. */
+#ifndef RONDO_ENGINE_HOST_STEP_H
+#define RONDO_ENGINE_HOST_STEP_H
+
+#include "base/copy.h"
+#include "engine/host/run.h"
+
+/* Bytes that follow each other, in one block. */
+struct piece {
+    char *address;
+    size_t bytes;
+    struct memory memory;
+    bool past_cache;
+};
+
+static inline size_t length_of(const struct run *run, const struct step *step, int block)
+{
+    return slice_of(step_block_bytes(run->call, step, block), run->slice_start, run->slice_bytes);
+}
+
+/* Moves on by that many bytes within the cursor's block, and then past any empty blocks. */
+static inline void step_cursor(const struct run *run, const struct step *step,
+                               struct cursor *cursor, size_t bytes)
+{
+    cursor->offset += bytes;
+    while (cursor->block < step->width && cursor->offset == length_of(run, step, cursor->block)) {
+        cursor->block++;
+        cursor->offset = 0;
+    }
+}
+
+static inline size_t bytes_left(const struct run *run, const struct step *step,
+                                struct cursor cursor, size_t limit)
+{
+    size_t bytes = 0;
+    for (int block = cursor.block; block < step->width && bytes < limit; block++)
+        bytes += length_of(run, step, block) - (block == cursor.block ? cursor.offset : 0);
+    return min_size(bytes, limit);
+}
+
+static inline struct piece piece_at(const struct run *run, const struct step *step,
+                                    struct place place, struct cursor cursor)
+{
+    if (cursor.block == step->width)
+        return (struct piece){0};
+    int block = place_block(run->call->plan, place, cursor.block);
+    size_t bytes = length_of(run, step, cursor.block) - cursor.offset;
+    if (place.kind == PLACE_SCRATCH)
+        return (struct piece){run->work + (size_t)block * run->slice_bytes + cursor.offset, bytes,
+                              run->work_memory, false};
+    return (struct piece){
+        collective_block(run->call, place.kind, block) + run->slice_start + cursor.offset, bytes,
+        run->call->buffers[place.kind].memory, run->past_cache && step->final};
+}
+
+static inline void copy_piece(const struct run *run, struct piece to, struct piece from,
+                              size_t bytes)
+{
+    if (to.address == from.address)
+        return;
+    if (memory_on_device(to.memory) || memory_on_device(from.memory)) {
+        rondo_status status = memory_copy(to.address, to.memory, from.address, from.memory, bytes);
+        if (status)
+            run->routes->fault->raise(run->routes->fault, status);
+    } else if (to.past_cache) {
+        copy_streaming(to.address, from.address, bytes);
+    } else {
+        memcpy(to.address, from.address, bytes);
+    }
+}
+
+static inline void note_move(struct run *run, const struct step *step, struct cursor *cursor)
+{
+    run->moved = true;
+    cursor->done = cursor->block == step->width;
+    run->unfinished -= cursor->done;
+}
+
+static inline struct link *link_to(const struct routes *routes, struct place place)
+{
+    const int *island = routes->layout->island;
+    return place.kind == PLACE_ISLAND || island[place.index] == island[routes->rank] ? routes->near
+                                                                                     : routes->far;
+}
+
+static inline struct edge edge_of(struct place place)
+{
+    return (struct edge){place.index, place.kind == PLACE_ISLAND};
+}
+
+/* What a step's messages carry. */
+static inline struct signature signature_of(const struct run *run, const struct step *step)
+{
+    struct signature signature = run->call->signature;
+    signature.count = step_count(run->call, step);
+    return signature;
+}
+
+/* Whether an edge's oldest message has come and belongs to this step. */
+static inline bool peek_checked(const struct run *run, const struct step *step, struct place source,
+                                struct arrival *arrival)
+{
+    struct link *link = link_to(run->routes, source);
+    if (!link->operations->peek(link, edge_of(source), arrival))
+        return false;
+    struct signature mine = signature_of(run, step);
+    if (signature_equal(&arrival->signature, &mine))
+        return true;
+    run->routes->fault->mismatch(run->routes->fault, &mine, source.index, &arrival->signature);
+    return false;
+}
+
+/* Ranks that agree on the signature agree on the size, so this guards against a fault in Rondo. */
+static inline bool fits(const struct run *run, struct place source, size_t bytes, size_t room)
+{
+    if (bytes > room)
+        run->routes->fault->raise(
+            run->routes->fault,
+            FAIL(RONDO_ERROR_MISMATCH, "rank %d sent more than this call expects", source.index));
+    return bytes <= room;
+}
+
+static inline bool step_computes(const struct step *step)
+{
+    return step->sources > 1 || step->scales;
+}
+
+/* Each does what it can without waiting. transfer.c has the steps that only move their one source,
+ * which is local or a message, and combine.c those that compute. */
+void step_push(struct run *run, const struct step *step);
+void step_pull(struct run *run, const struct step *step);
+void step_combine(struct run *run, const struct step *step);
+
+#endif

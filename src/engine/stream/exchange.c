@@ -1,0 +1,252 @@
+/* Queues a group's sends and receives.
+ *
+ * A channel is one rank's messages to one peer, or from one. Channels must not wait for each other:
+ * a peer may answer only after it has received. So each gets thread blocks of its own in a spinning
+ * kernel, or with doorbells a stream of its own. Unlike collectives, ranks of one process do not
+ * meet first, since a peer may post its part in several calls, with waits between them.
+ */
+#include "engine/stream/internal.h"
+
+#include "base/backoff.h"
+
+/* One rank's part of the group. Its first call's queue is the one in which it begins and ends. */
+struct batch {
+    struct stream_call *calls, *end;
+    struct stream_call *remote; /* those before it are to itself */
+};
+
+static int peer_of(const struct stream_call *call)
+{
+    return signature_peer(&call->collective.signature, call->engine->rank);
+}
+
+static bool is_to_self(const struct stream_call *call)
+{
+    return peer_of(call) == call->engine->rank;
+}
+
+/* By rank, then sends before receives, then by peer; and in a channel as they were made. */
+static int by_channel(const void *a, const void *b)
+{
+    const struct stream_call *x = a, *y = b;
+    if (x->engine != y->engine)
+        return (uintptr_t)x->engine < (uintptr_t)y->engine ? -1 : 1;
+    if (is_to_self(x) != is_to_self(y))
+        return is_to_self(y) - is_to_self(x);
+    if (x->receives != y->receives)
+        return x->receives - y->receives;
+    return peer_of(x) != peer_of(y) ? peer_of(x) - peer_of(y) : x->step - y->step;
+}
+
+/* The batch that starts at `calls`, which is empty at the end. */
+static struct batch batch_at(struct stream_call *calls, struct stream_call *end)
+{
+    struct batch batch = {calls, calls, calls};
+    while (batch.end < end && batch.end->engine == calls->engine)
+        batch.end++;
+    while (batch.remote < batch.end && is_to_self(batch.remote))
+        batch.remote++;
+    return batch;
+}
+
+#define FOR_EACH_BATCH(batch, calls, last)                                   \
+    for (struct batch batch = batch_at(calls, last); (batch).calls < (last); \
+         (batch) = batch_at((batch).end, last))
+
+static bool starts_channel(struct batch batch, const struct stream_call *call)
+{
+    return call == batch.remote || call->receives != call[-1].receives ||
+           peer_of(call) != peer_of(call - 1);
+}
+
+/* A batch runs in the engine's stream unless it has one that no other rank in the group uses. */
+static void *queue_for(struct batch batch, const struct stream_call *calls,
+                       const struct stream_call *end)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    void *stream = batch.calls->stream;
+    bool is_default = engine->table->stream_kind(stream) == STREAM_DEFAULT;
+    for (const struct stream_call *call = calls; call < end; call++) {
+        bool clashes = call->engine == engine ? call->stream != stream
+                                              : call->engine->device == engine->device &&
+                                                    (call->stream == stream || is_default);
+        if (clashes)
+            return engine->stream;
+    }
+    return stream;
+}
+
+/* Gives each channel its queue, and makes what that needs before any stream waits. */
+static rondo_status prepare(struct batch batch, void *queue)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    rondo_status status = RONDO_OK;
+    int channel = -1;
+    for (struct stream_call *call = batch.calls; call < batch.end && !status; call++) {
+        status = engine_order(engine, call->stream, queue);
+        call->queue = queue;
+        if (status || engine->shape.spins || call < batch.remote)
+            continue;
+        channel += starts_channel(batch, call);
+        call->queue_index = channel % QUEUES;
+        void **side = &engine->side_streams[call->queue_index];
+        if (call->queue_index && !*side)
+            status = engine->table->stream_create(false, side);
+        if (call->queue_index)
+            call->queue = *side;
+        if (!status)
+            status = doorbell_connect(engine, peer_of(call), call->receives);
+    }
+    return status;
+}
+
+/* The n-th send to itself goes with the n-th receive. */
+static rondo_status copy_to_self(struct batch batch)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    struct draft *draft = &engine->draft;
+    ptrdiff_t pairs = (batch.remote - batch.calls) / 2;
+    if ((batch.remote - batch.calls) % 2 ||
+        (pairs && (batch.calls[pairs - 1].receives || !batch.calls[pairs].receives)))
+        return FAIL(
+            RONDO_ERROR_MISMATCH,
+            "a send to itself on a stream needs its receive in the same group, and the reverse");
+    rondo_status status = RONDO_OK;
+    for (const struct stream_call *send = batch.calls; send < batch.calls + pairs && !status;
+         send++) {
+        const struct collective *sent = &send->collective, *received = &send[pairs].collective;
+        if (!signature_equal(&sent->signature, &received->signature)) {
+            engine->fault->mismatch(engine->fault, &received->signature, engine->rank,
+                                    &sent->signature);
+            return fault_status(engine->fault);
+        }
+        draft_call(draft, sent);
+        draft_phase(draft, false);
+        draft_address(draft, sent->buffers[PLACE_INPUT].base);
+        draft_address(draft, received->buffers[PLACE_INPUT].base);
+        draft_move(draft, (struct move){.bytes = sent->longest_block, .sources = 1});
+        status = draft_launch(draft, PROTOCOL_PLAIN, draft_blocks(draft, engine->map.lanes),
+                              send->queue);
+    }
+    return status;
+}
+
+static rondo_status launch_spinning(struct batch batch)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    struct draft *draft = &engine->draft;
+    size_t widest = 1;
+    draft_call(draft, &batch.calls->collective);
+    for (const struct stream_call *call = batch.remote; call < batch.end; call++) {
+        if (!draft_fits(draft, 1, 0, 0))
+            return FAIL(RONDO_ERROR_UNSUPPORTED,
+                        "a group has room for %d sends and receives of one rank, not %td",
+                        draft->message_count, batch.end - batch.remote);
+        if (starts_channel(batch, call))
+            draft_phase(draft, call->receives);
+        struct message message = exchange_message(call, peer_of(call));
+        draft_message(draft, message);
+        widest = max_size(widest, min_size(message.spin.cut.slices, message.spin.cut.lanes));
+    }
+    if (!draft->phase_count)
+        draft_phase(draft, false); /* for the ticket */
+    size_t channels = (size_t)draft->phase_count;
+    return call_launch_last(batch.calls, PROTOCOL_EXCHANGE,
+                            channels * min_size(widest, max_size(engine->map.lanes / channels, 1)));
+}
+
+/* The other queues start after the first, or with `joining` end before it. */
+static rondo_status order_queues(struct batch batch, bool joining)
+{
+    rondo_status status = RONDO_OK;
+    for (const struct stream_call *call = batch.remote; call < batch.end && !status; call++) {
+        if (!call->queue_index || !starts_channel(batch, call))
+            continue;
+        status = joining ? doorbell_show(call, NULL) : RONDO_OK;
+        if (!status)
+            status = joining ? engine_order(call->engine, call->queue, batch.calls->queue)
+                             : engine_order(call->engine, batch.calls->queue, call->queue);
+    }
+    return status;
+}
+
+static rondo_status begin(struct batch batch)
+{
+    rondo_status status = call_open(batch.calls);
+    if (!status)
+        status = copy_to_self(batch);
+    if (status)
+        return status;
+    return batch.calls->engine->shape.spins ? launch_spinning(batch) : order_queues(batch, false);
+}
+
+static rondo_status queue_slice(struct stream_call *call)
+{
+    rondo_status status =
+        call->slice_start ? RONDO_OK : doorbell_show(call, &call->collective.signature);
+    if (!status)
+        status = doorbell_message_slice(call, peer_of(call));
+    if (!doorbell_next_slice(call))
+        call->stage = CALL_QUEUED;
+    return status;
+}
+
+/* Queues a slice on each channel of one direction, and says whether there was any. */
+static bool queue_slices(struct batch batch, bool receives)
+{
+    bool any = false, served = false;
+    if (batch.calls->engine->shape.spins || fault_status(batch.calls->engine->fault))
+        return false;
+    for (struct stream_call *call = batch.remote; call < batch.end; call++) {
+        served &= !starts_channel(batch, call);
+        if (served || call->receives != receives || call->stage == CALL_QUEUED)
+            continue;
+        STAGE(call, queue_slice(call));
+        any = served = true;
+    }
+    return any;
+}
+
+static void end(struct batch batch)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    /* Also after a failure, so that the streams wait for what was queued before it. */
+    if (batch.calls->begun && !engine->table->enter(engine->device)) {
+        rondo_status status = order_queues(batch, true);
+        if (!engine->shape.spins)
+            call_end_with_doorbells(batch.calls);
+        for (const struct stream_call *call = batch.calls; call < batch.end && !status; call++)
+            status = engine_order(engine, batch.calls->queue, call->stream);
+        engine->table->leave();
+        if (status)
+            engine->fault->raise(engine->fault, status);
+    }
+    engine_give_back(engine);
+}
+
+rondo_status stream_exchange(struct stream_call *calls, int count)
+{
+    struct stream_call *last = calls + count;
+    for (int i = 0; i < count; i++)
+        calls[i].step = i;
+    qsort(calls, (size_t)count, sizeof *calls, by_channel);
+    FOR_EACH_BATCH (batch, calls, last) {
+        struct backoff backoff = {0};
+        while (!engine_try_take(batch.calls->engine))
+            backoff_pause(&backoff);
+        STAGE(batch.calls, prepare(batch, queue_for(batch, calls, last)));
+    }
+    FOR_EACH_BATCH (batch, calls, last)
+        STAGE(batch.calls, begin(batch));
+    /* Slice by slice, and sends first, so that streams which share a hardware queue still get on.
+     */
+    for (bool more = true; more;) {
+        more = false;
+        for (int receives = 0; receives < 2; receives++)
+            FOR_EACH_BATCH (batch, calls, last)
+                more |= queue_slices(batch, receives);
+    }
+    FOR_EACH_BATCH (batch, calls, last)
+        end(batch);
+    return calls_result(calls, count);
+}

@@ -1,0 +1,90 @@
+/* Orders a rank's calls after each other, whatever streams they are in. Its kernels share its slots
+ * and counters, so no two calls may overlap. */
+#include "engine/stream/internal.h"
+
+#include "engine/stream/proxy.h"
+
+rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later)
+{
+    if (earlier == later)
+        return RONDO_OK;
+    pthread_mutex_lock(&engine->event_lock);
+    rondo_status status = engine->table->order(earlier, engine->event, later);
+    pthread_mutex_unlock(&engine->event_lock);
+    return status;
+}
+
+static rondo_status follow_in_capture(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    void *last = engine->last_captured_stream;
+    bool forked = call->state.capture == engine->last_capture && call->queue != last;
+    engine->last_capture = call->state.capture;
+    engine->last_captured_stream = call->queue;
+    return forked ? engine_order(engine, last, call->queue) : RONDO_OK;
+}
+
+/* The last call's stream may be gone by now, so the wait is for the ticket that the call writes. */
+static rondo_status follow_last_call(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    bool same = call->state.id == engine->last_stream_id;
+    engine->last_stream_id = call->state.id;
+    const struct device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
+    return same || !wait.value ? RONDO_OK : engine->table->signal(call->queue, &wait, 1);
+}
+
+rondo_status call_open(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    rondo_status status = engine->table->stream_state(call->queue, &call->state);
+    if (!status)
+        status = call->state.capture ? follow_in_capture(call) : follow_last_call(call);
+    if (!status && engine->relay)
+        relay_expect(engine->relay, call_ticket(call));
+    call->begun = !status;
+    return status;
+}
+
+uint64_t call_ticket(const struct stream_call *call)
+{
+    return call->state.capture ? 0 : call->engine->ticket + 1;
+}
+
+static rondo_status note_queued(struct stream_call *call, rondo_status status)
+{
+    if (!status && !call->state.capture)
+        call->engine->ticket++;
+    return status;
+}
+
+rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, size_t blocks)
+{
+    struct draft *draft = &call->engine->draft;
+    draft->head.ticket = call_ticket(call);
+    return note_queued(call, draft_launch(draft, protocol, blocks, call->queue));
+}
+
+/* Also after a failure, so that a sync waits for what was queued before it. */
+void call_end_with_doorbells(struct stream_call *call)
+{
+    struct stream_engine *engine = call->engine;
+    if (!call->begun || engine->table->enter(engine->device))
+        return;
+    struct watch *watch = watch_on_device(engine);
+    const struct device_signal writes[] = {{false, &watch->calls[0].call, 0},
+                                           {false, &watch->finished, call_ticket(call)}};
+    rondo_status status =
+        note_queued(call, engine->table->signal(call->queue, writes, call->state.capture ? 1 : 2));
+    engine->table->leave();
+    if (status)
+        engine->fault->raise(engine->fault, status);
+}
+
+rondo_status calls_result(const struct stream_call *calls, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (fault_status(calls[i].engine->fault))
+            return fault_report(calls[i].engine->fault, &calls[i].collective.signature);
+    return RONDO_OK;
+}
