@@ -58,7 +58,10 @@ void health_record(rondo_comm *comm, const struct signature *call)
     _Atomic uint64_t *entry = history->calls[call->call % REMEMBERED_CALLS];
     uint64_t words[SIGNATURE_WORDS];
     memcpy(words, call, sizeof words);
+    if (!(call->flags & SIGNATURE_REFUSED))
+        history->digest = hash_mix(history->digest + words[0], words[1] + 31 * words[2]);
     atomic_store_explicit(&entry[NUMBER_WORD], 0, memory_order_release);
+    atomic_store_explicit(&entry[SIGNATURE_WORDS], history->digest, memory_order_release);
     for (int i = 0; i < SIGNATURE_WORDS; i++)
         if (i != NUMBER_WORD)
             atomic_store_explicit(&entry[i], words[i], memory_order_release);
@@ -69,16 +72,21 @@ void health_record(rondo_comm *comm, const struct signature *call)
         atomic_store_explicit(&history->last_accepted, call->call, memory_order_release);
 }
 
-struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call)
+struct record health_recall_record(const rondo_comm *comm, enum ordering ordering, uint32_t call)
 {
     const _Atomic uint64_t *entry = comm->health.histories[ordering].calls[call % REMEMBERED_CALLS];
-    uint64_t before = entry[NUMBER_WORD], words[SIGNATURE_WORDS];
-    for (int i = 0; i < SIGNATURE_WORDS; i++)
+    uint64_t before = entry[NUMBER_WORD], words[SIGNATURE_WORDS + 1];
+    for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = entry[i];
-    struct signature found;
+    struct record found;
     memcpy(&found, words, sizeof found);
     bool whole = before == words[NUMBER_WORD] && before == entry[NUMBER_WORD];
-    return whole && found.call == call ? found : (struct signature){0};
+    return whole && found.call.call == call ? found : (struct record){0};
+}
+
+struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call)
+{
+    return health_recall_record(comm, ordering, call).call;
 }
 
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering)

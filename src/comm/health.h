@@ -7,13 +7,15 @@
 
 #include <rondo/comm.h>
 
-enum { REMEMBERED_CALLS = 32, NAME_TEXT_BYTES = 128 };
+enum { NAME_TEXT_BYTES = 128 };
 
 /* The calling thread writes it and the monitor reads it, with no lock. */
 struct history {
     uint32_t numbered; /* the calling thread's alone */
+    uint64_t digest;   /* likewise; of all the calls that were accepted */
+    uint32_t audited;  /* the monitor's: the last that it has shown to the next rank */
     _Atomic uint32_t last, last_accepted;
-    _Atomic uint64_t calls[REMEMBERED_CALLS][SIGNATURE_WORDS];
+    _Atomic uint64_t calls[REMEMBERED_CALLS][SIGNATURE_WORDS + 1]; /* each with the digest so far */
 };
 
 struct stall {
@@ -51,6 +53,7 @@ rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo
 
 /* All zeros if the call has not been made, or is forgotten. */
 struct signature health_recall(const rondo_comm *comm, enum ordering ordering, uint32_t call);
+struct record health_recall_record(const rondo_comm *comm, enum ordering ordering, uint32_t call);
 
 /* The call that has been stuck for longest, if any is now. */
 bool health_stall(rondo_comm *comm, struct stall *stall);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "comm/audit.h"
 #include "comm/inquiry.h"
 #include "comm/mail.h"
 #include "comm/meeting.h"
@@ -72,8 +73,8 @@ static void on_left(const struct notice *notice, const struct leaver leavers[ORD
     comms_unlock();
 }
 
-static void on_inquiry(struct process *from, const struct notice *notice,
-                       const union notice_body *body)
+static void on_word_to_rank(struct process *from, const struct notice *notice,
+                            const union notice_body *body)
 {
     comms_lock();
     rondo_comm *comm = comms_find(notice->comm, NULL);
@@ -85,7 +86,10 @@ static void on_inquiry(struct process *from, const struct notice *notice,
                                      notice->tag};
         notice_send(from, reply, &answer, sizeof answer, -1);
     } else if (comm && notice->from >= 0 && notice->from < comm->size) {
-        inquiry_take_answer(comm, notice->from, notice->tag, &body->answer);
+        if (notice->kind == NOTICE_CALLS)
+            audit_take_calls(comm, notice->from, body->calls);
+        else
+            inquiry_take_answer(comm, notice->from, notice->tag, &body->answer);
     }
     comms_unlock();
 }
@@ -115,8 +119,9 @@ static void dispatch(struct process *from, const void *data, size_t bytes, int f
         on_fault(notice->comm, &body.failure);
     else if (notice->kind == NOTICE_LEFT)
         on_left(notice, body.leavers);
-    else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER)
-        on_inquiry(from, notice, &body);
+    else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER ||
+             notice->kind == NOTICE_CALLS)
+        on_word_to_rank(from, notice, &body);
     else if (notice->kind == NOTICE_APPLICATION)
         meeting_hear(from, notice, notice + 1, bytes - sizeof *notice);
 }
@@ -187,6 +192,7 @@ static void look_at(rondo_comm *comm, double now)
     if (comm->stream)
         stream_engine_inspect(comm->stream);
     health_settle_suspicion(comm, now);
+    audit_tick(comm);
     inquiry_tick(comm, now);
 }
 

@@ -15,6 +15,7 @@ enum notice_kind {
     NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
     NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
     NOTICE_ANSWER,
+    NOTICE_CALLS,       /* a rank's latest, for the next rank to compare with its own */
     NOTICE_APPLICATION, /* to the process that made an id; see meeting.h */
     NOTICE_VERDICT      /* its answer, a letter */
 };
@@ -49,7 +50,15 @@ struct whereabouts {
     uint32_t unused;
 };
 
+enum { REMEMBERED_CALLS = 32 };
+
+struct record {
+    struct signature call;
+    uint64_t digest; /* of it and all the calls of its ordering before it */
+};
+
 union notice_body {
+    struct record calls[REMEMBERED_CALLS];
     struct failure failure;
     struct leaver leavers[ORDERINGS];
     struct signature question;

@@ -14,17 +14,12 @@ static rondo_comm *open_ring(const struct rank *self)
 }
 
 /* A rank that needed nothing from the culprit may finish, but only with the right result. It then
- * hears by its next call, which uses every edge. */
+ * hears with no further call. */
 static void expect_mismatch(const struct rank *self, struct run *run)
 {
     rondo_status status = run_call(run);
-    if (status == RONDO_OK) {
-        if (self->rank != CULPRIT)
-            run_check(run);
-        char in[MOST_RANKS] = {0}, out[MOST_RANKS];
-        EXPECT_OK(rondo_comm_set(run->comm, "algorithm", "direct"));
-        status = rondo_all_to_all(in, out, 1, RONDO_BYTE, run->comm, rondo_now());
-    }
+    if (status == RONDO_OK && self->rank != CULPRIT)
+        run_check(run);
     EXPECT_STATUS(status ? status : await_failure(run->comm), RONDO_ERROR_MISMATCH);
 }
 

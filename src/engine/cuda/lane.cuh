@@ -59,19 +59,41 @@ __device__ inline void write_header(const program &call, const lane &in, const m
         store_line(header + i, words_of(mine)[i], FLAG_START + count);
 }
 
+/* Replays of different graphs can put a peer in a direct copy, which sends no header. All that it
+ * sent in its earlier kernels is here by the time its arrival is. */
+__device__ __noinline__ bool has_come_to_copy(const program &call, int peer, uint32_t &its_call)
+{
+    const uint64_t arrival = observe(call.control->arrived[peer]);
+    its_call = uint32_t(arrival);
+    if (call.protocol != PROTOCOL_SPIN || arrival >> 32 == observe(call.control->epoch))
+        return false;
+    __threadfence_system();
+    return true;
+}
+
 __device__ inline bool read_header(const program &call, const lane &in, const message &sent)
 {
     const uint32_t count = in.counters.received[sent.peer];
     const line *header = mailbox_at(call, in, call.rank, sent.peer).headers[count % SLOTS];
-    uint64_t theirs[SIGNATURE_WORDS];
+    const signature mine = signature_for(in.signature, sent);
+    signature theirs;
+    unsigned polls = 0;
     auto arrived = [&] {
+        uint32_t its_call;
+        const bool elsewhere = ++polls % 4096 == 0 && has_come_to_copy(call, sent.peer, its_call);
+        uint64_t words[SIGNATURE_WORDS];
         bool all = true;
         for (int i = 0; i < SIGNATURE_WORDS; i++)
-            all &= load_line(header + i, FLAG_START + count, theirs[i]);
-        return all;
+            all &= load_line(header + i, FLAG_START + count, words[i]);
+        memcpy(&theirs, words, sizeof theirs);
+        if (all || !elsewhere)
+            return all;
+        theirs = mine;
+        theirs.call = its_call;
+        return its_call != mine.call;
     };
     return await(call, in.signature, arrived) &&
-           check_signature(call, signature_for(in.signature, sent), sent.peer, theirs);
+           check_signature(call, mine, sent.peer, words_of(theirs));
 }
 
 /* Room on every edge is room in the shared slot too, since its messages count on each of them. */

@@ -67,11 +67,6 @@ bool stream_engine_idle(struct stream_engine *engine)
            (!engine->relay || relay_drained(engine->relay));
 }
 
-bool stream_engine_has_graphs(const struct stream_engine *engine)
-{
-    return engine->last_capture != 0;
-}
-
 struct planner *stream_engine_planner(struct stream_engine *engine)
 {
     return &engine->planner;

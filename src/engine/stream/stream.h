@@ -89,10 +89,8 @@ rondo_status stream_engine_sync(struct stream_engine *engine);
 
 /* These never block or call CUDA. */
 bool stream_engine_idle(struct stream_engine *engine);
-bool stream_engine_has_graphs(const struct stream_engine *engine);
 void stream_engine_collect(struct stream_engine *engine); /* raises what a kernel has found */
-void stream_engine_inspect(
-    struct stream_engine *engine); /* the same, and stalls; one thread only */
+void stream_engine_inspect(struct stream_engine *engine); /* and stalls; for one thread only */
 void stream_engine_release(struct stream_engine *engine); /* ends every wait, for good */
 
 #endif

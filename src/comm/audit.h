@@ -1,0 +1,11 @@
+/* Finds calls that differ although every rank has finished them. */
+#ifndef RONDO_COMM_AUDIT_H
+#define RONDO_COMM_AUDIT_H
+
+#include "comm/comm.h"
+
+/* Both are the monitor's, and need the list's lock. */
+void audit_tick(rondo_comm *comm);
+void audit_take_calls(rondo_comm *comm, int from, const struct record calls[REMEMBERED_CALLS]);
+
+#endif
