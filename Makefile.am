@@ -50,7 +50,10 @@ include src/engine/Makefile.inc
 include src/launch/Makefile.inc
 include src/comm/Makefile.inc
 include src/api/Makefile.inc
+include src/api/tensor/Makefile.inc
+include src/api/timing/Makefile.inc
 include src/include/Makefile.inc
+include plugins/Makefile.inc
 include src/tools/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc

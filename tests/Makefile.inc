@@ -22,5 +22,9 @@ include tests/arithmetic/Makefile.inc
 include tests/messages/Makefile.inc
 include tests/comms/Makefile.inc
 include tests/gpu/Makefile.inc
+include tests/device/Makefile.inc
+include tests/alloc/Makefile.inc
+include tests/tensor/Makefile.inc
+include tests/timing/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/project/Makefile.inc

@@ -71,7 +71,7 @@ rondo_status check_device(int device)
 {
     if (device < 0)
         return FAIL(RONDO_ERROR_ARGUMENT, "device %d is not a GPU's number", device);
-    const struct device_table *table;
+    const rondo_device_table *table;
     int devices;
     rondo_status status = device_start(&table, &devices);
     if (!status && device >= devices)

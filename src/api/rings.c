@@ -27,7 +27,7 @@ static rondo_status check_init_all(const int *devices, int *count, int ring_id, 
         return FAIL(RONDO_ERROR_ARGUMENT, "count is %d, but must be from 0 to %d", *count,
                     RANKS_IN_PROCESS);
     if (*count == 0) {
-        const struct device_table *table;
+        const rondo_device_table *table;
         if (comms)
             return FAIL(RONDO_ERROR_ARGUMENT, "comms must be NULL when count is 0");
         if (ring_id == RONDO_NO_RING)

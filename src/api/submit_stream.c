@@ -81,7 +81,7 @@ static rondo_status device_for_stream(const rondo_comm *comm, int *device)
     *device = comm->device;
     if (*device != RONDO_HOST)
         return RONDO_OK;
-    const struct device_table *table;
+    const rondo_device_table *table;
     int devices;
     rondo_status status = device_start(&table, &devices);
     return status ? status : table->current(device);

@@ -13,7 +13,7 @@
 enum { LANES_OF_LONE_RANK = 32, DEFAULT_HARDWARE_QUEUES = 8 };
 
 struct gpu_greeting {
-    struct device_info gpu;
+    rondo_device_info gpu;
     int32_t device;
     uint32_t transports;
     uint32_t for_stream;
@@ -21,7 +21,7 @@ struct gpu_greeting {
 
 struct attachment {
     struct setup *setup;
-    const struct device_table *table;
+    const rondo_device_table *table;
     int device;
     struct gpu_greeting *greetings;
     struct stream_engine *engine;
@@ -29,13 +29,13 @@ struct attachment {
     bool by_node; /* the islands are the nodes, and not single ranks */
 };
 
-static rondo_status nearest_device(const struct setup *setup, const struct device_table *table,
+static rondo_status nearest_device(const struct setup *setup, const rondo_device_table *table,
                                    int devices, int *device)
 {
     const rondo_comm *comm = setup->comm;
     char bus_ids[DEVICE_LIMIT][BUS_ID_BYTES];
     for (int i = 0; i < devices; i++) {
-        struct device_info info;
+        rondo_device_info info;
         rondo_status status = table->describe(i, &info);
         if (status)
             return status;
@@ -64,7 +64,7 @@ static rondo_status greet(struct attachment *at, bool for_stream)
 
 static bool same_gpu(const struct attachment *at, int a, int b)
 {
-    const struct device_info *x = &at->greetings[a].gpu, *y = &at->greetings[b].gpu;
+    const rondo_device_info *x = &at->greetings[a].gpu, *y = &at->greetings[b].gpu;
     return !memcmp(x->uuid, y->uuid, sizeof x->uuid);
 }
 
@@ -90,7 +90,8 @@ static void choose_shape(struct attachment *at)
     }
     int islanders = at->by_node ? comm->local_size : 1;
     at->shape = (struct stream_shape){
-        .spins = islanders == comm->size && !take_turns && stream_can_spin(comm->size) && lanes > 0,
+        .spins = islanders == comm->size && !take_turns && stream_can_spin(at->table, comm->size) &&
+                 lanes > 0,
         .proxied = islanders != comm->size,
         .lanes = lanes ? lanes : 1,
         .islanders = islanders,

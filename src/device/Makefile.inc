@@ -4,5 +4,5 @@ libdevice_la_SOURCES = src/device/device.c src/device/device.h src/device/memory
 libdevice_la_LIBADD = -ldl
 if HAVE_CUDA
 libdevice_la_SOURCES += src/device/cuda_driver.c src/device/cuda_driver.h \
-	src/device/cuda_memory.c src/device/cuda_table.c
+	src/device/cuda_graph.c src/device/cuda_memory.c src/device/cuda_table.c
 endif

@@ -36,6 +36,10 @@ static void load(void)
 #define FIND(name) driver.name = find(library, QUOTE(name));
     FOR_EACH_DRIVER_FUNCTION(FIND)
     driver.capture_info = find(library, "cuStreamGetCaptureInfo_v2");
+    driver.elapsed_time = find(library, "cuEventElapsedTime");
+    driver.dependencies = find(library, "cuGraphNodeGetDependencies");
+    driver.add_edges = find(library, "cuGraphAddDependencies");
+    driver.remove_edges = find(library, "cuGraphRemoveDependencies");
 }
 
 bool driver_load(void)

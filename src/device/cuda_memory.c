@@ -36,7 +36,7 @@ static CUresult ask(unsigned count, CUpointer_attribute *questions, void **answe
     return result;
 }
 
-struct memory cuda_memory_of(const void *address)
+rondo_memory cuda_memory_of(const void *address)
 {
     unsigned type = 0, managed = 0, exportable = 0;
     int device = 0;
@@ -46,12 +46,13 @@ struct memory cuda_memory_of(const void *address)
     void *answers[] = {&type, &managed, &device, &exportable};
     /* Until someone starts the driver this fails at once. */
     if (ask(COUNT_OF(questions), questions, answers, address))
-        return (struct memory){0};
+        return (rondo_memory){0};
     if (managed)
-        return (struct memory){MEMORY_MANAGED, (short)(device < 0 ? 0 : device), false};
+        return (rondo_memory){RONDO_MEMORY_MANAGED, device < 0 ? 0 : device, false};
     if (type == CU_MEMORYTYPE_DEVICE)
-        return (struct memory){MEMORY_DEVICE, (short)device, exportable != 0};
-    return (struct memory){.kind = type == CU_MEMORYTYPE_HOST ? MEMORY_PINNED : MEMORY_PAGEABLE};
+        return (rondo_memory){RONDO_MEMORY_DEVICE, device, exportable != 0};
+    return (rondo_memory){.kind = type == CU_MEMORYTYPE_HOST ? RONDO_MEMORY_PINNED
+                                                             : RONDO_MEMORY_PAGEABLE};
 }
 
 rondo_status cuda_copy(void *to, const void *from, size_t bytes)
@@ -185,7 +186,7 @@ void cuda_unpin(void *host)
     driver.cuMemHostUnregister(host);
 }
 
-rondo_status cuda_export_buffer(const void *buffer, struct device_export *exported)
+rondo_status cuda_export_buffer(const void *buffer, rondo_device_export *exported)
 {
     CUdeviceptr base;
     CUipcMemHandle handle;
@@ -201,7 +202,7 @@ rondo_status cuda_export_buffer(const void *buffer, struct device_export *export
 }
 
 /* A mapping that was kept would keep the memory after its owner has freed it. */
-rondo_status cuda_read_export(void *to, const struct device_export *exported, size_t bytes)
+rondo_status cuda_read_export(void *to, const rondo_device_export *exported, size_t bytes)
 {
     CUdeviceptr base;
     CUipcMemHandle handle;

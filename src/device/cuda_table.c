@@ -7,12 +7,17 @@
 #include <stdatomic.h>
 #include <string.h>
 
+enum { IMAGES = 4 };
+
 /* What is made once for a device, and kept. Rondo works in the primary context, as the CUDA runtime
  * does. */
 static struct {
     _Atomic(CUcontext) context; /* stored under the lock, and read without */
     CUstream errands;
-    CUmodule kernels;
+    struct {
+        const void *image;
+        CUmodule module;
+    } loaded[IMAGES];
 } devices[DEVICE_LIMIT];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,11 +62,6 @@ static void leave(void)
     driver.cuCtxPopCurrent(&context);
 }
 
-static rondo_status drain(void)
-{
-    return driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
-}
-
 /* A thread that has chosen none has device 0, as in the CUDA runtime. */
 static rondo_status current(int *device)
 {
@@ -72,10 +72,10 @@ static rondo_status current(int *device)
     return RONDO_OK;
 }
 
-static rondo_status describe(int device, struct device_info *info)
+static rondo_status describe(int device, rondo_device_info *info)
 {
     CUuuid uuid;
-    *info = (struct device_info){0};
+    *info = (rondo_device_info){0};
     rondo_status status = DRIVER(cuDeviceGetUuid_v2, &uuid, device);
     if (status)
         return status;
@@ -121,7 +121,7 @@ rondo_status cuda_errand_stream(CUstream *stream)
     return status;
 }
 
-static rondo_status stream_state(void *stream, struct stream_state *state)
+static rondo_status stream_state(void *stream, rondo_stream_state *state)
 {
     CUstreamCaptureStatus capturing;
     cuuint64_t capture = 0;
@@ -131,12 +131,12 @@ static rondo_status stream_state(void *stream, struct stream_state *state)
     if (status)
         return status;
     if (capturing != CU_STREAM_CAPTURE_STATUS_NONE) {
-        *state = (struct stream_state){.capture = capture + 1};
+        *state = (rondo_stream_state){.capture = capture + 1};
         return RONDO_OK;
     }
     unsigned long long id = 0;
     status = DRIVER(cuStreamGetId, stream, &id);
-    *state = (struct stream_state){.id = id};
+    *state = (rondo_stream_state){.id = id};
     return status;
 }
 
@@ -152,15 +152,31 @@ static rondo_status stream_query(void *stream, bool *idle)
     return result == CUDA_ERROR_NOT_READY ? RONDO_OK : driver_check(result, "cuStreamQuery");
 }
 
-static enum stream_kind stream_kind(void *stream)
+static rondo_stream_kind stream_kind(void *stream)
 {
     if (!stream || stream == CU_STREAM_LEGACY) /* NOLINT(performance-no-int-to-ptr) */
-        return STREAM_DEFAULT;
-    return stream == CU_STREAM_PER_THREAD ? STREAM_PER_THREAD
-                                          : STREAM_ORDINARY; /* NOLINT(performance-no-int-to-ptr) */
+        return RONDO_STREAM_DEFAULT;
+    return stream == CU_STREAM_PER_THREAD
+               ? RONDO_STREAM_PER_THREAD
+               : RONDO_STREAM_ORDINARY; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static CUstreamBatchMemOpParams memory_operation(const struct device_signal *signal)
+static rondo_status stream_device(void *stream, int *device)
+{
+    if (stream_kind(stream) != RONDO_STREAM_ORDINARY)
+        return current(device);
+    CUcontext context;
+    rondo_status status = DRIVER(cuStreamGetCtx, stream, &context);
+    if (!status)
+        status = DRIVER(cuCtxPushCurrent, context);
+    if (status)
+        return status;
+    status = current(device);
+    driver.cuCtxPopCurrent(&context);
+    return status;
+}
+
+static CUstreamBatchMemOpParams memory_operation(const rondo_device_signal *signal)
 {
     CUstreamBatchMemOpParams operation;
     memset(&operation, 0, sizeof operation);
@@ -179,7 +195,7 @@ static CUstreamBatchMemOpParams memory_operation(const struct device_signal *sig
     return operation;
 }
 
-static rondo_status signal_all(void *stream, const struct device_signal *signals, int count)
+static rondo_status signal_all(void *stream, const rondo_device_signal *signals, int count)
 {
     enum { BATCH = 64 }; /* the driver takes fewer than 256 */
     rondo_status status = RONDO_OK;
@@ -193,9 +209,9 @@ static rondo_status signal_all(void *stream, const struct device_signal *signals
     return status;
 }
 
-static rondo_status event_create(void **event)
+static rondo_status event_create(bool timed, void **event)
 {
-    return DRIVER(cuEventCreate, (CUevent *)event, CU_EVENT_DISABLE_TIMING);
+    return DRIVER(cuEventCreate, (CUevent *)event, timed ? 0 : CU_EVENT_DISABLE_TIMING);
 }
 
 static void event_destroy(void *event)
@@ -203,10 +219,46 @@ static void event_destroy(void *event)
     driver.cuEventDestroy(event);
 }
 
-static rondo_status order(void *earlier, void *event, void *later)
+static rondo_status event_record(void *event, void *stream)
 {
-    rondo_status status = DRIVER(cuEventRecord, event, earlier);
-    return status ? status : DRIVER(cuStreamWaitEvent, later, event, 0);
+    return DRIVER(cuEventRecord, event, stream);
+}
+
+static rondo_status event_follow(void *event, void *stream)
+{
+    return DRIVER(cuStreamWaitEvent, stream, event, 0);
+}
+
+static rondo_status event_query(void *event, bool *reached)
+{
+    CUresult result = driver.cuEventQuery(event);
+    *reached = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? RONDO_OK : driver_check(result, "cuEventQuery");
+}
+
+static rondo_status event_seconds(void *start, void *stop, double *seconds)
+{
+    float milliseconds = 0;
+    CUresult result = driver.elapsed_time(&milliseconds, start, stop);
+    *seconds = milliseconds / 1e3;
+    return driver_check(result, "cuEventElapsedTime");
+}
+
+/* Needs the lock. */
+static rondo_status load(int device, const void *image, CUmodule *module)
+{
+    for (int i = 0; i < IMAGES; i++) {
+        __typeof__(&devices[0].loaded[0]) entry = &devices[device].loaded[i];
+        rondo_status status =
+            entry->image ? RONDO_OK : DRIVER(cuModuleLoadData, &entry->module, image);
+        if (status)
+            return status;
+        entry->image = entry->image ? entry->image : image;
+        *module = entry->module;
+        if (entry->image == image)
+            return RONDO_OK;
+    }
+    return FAIL(RONDO_ERROR_UNSUPPORTED, "there is room for %d images of kernels", IMAGES);
 }
 
 /* Looking a kernel up also loads it. Left to its first launch, that would wait for every stream. */
@@ -216,28 +268,39 @@ static rondo_status find_kernel(const void *image, const char *name, void **kern
     rondo_status status = current(&device);
     if (status)
         return status;
+    CUmodule module = NULL;
     pthread_mutex_lock(&lock);
-    if (!devices[device].kernels)
-        status = DRIVER(cuModuleLoadData, &devices[device].kernels, image);
+    status = load(device, image, &module);
     if (!status)
-        status = DRIVER(cuModuleGetFunction, (CUfunction *)kernel, devices[device].kernels, name);
+        status = DRIVER(cuModuleGetFunction, (CUfunction *)kernel, module, name);
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-static rondo_status launch(void *kernel, int blocks, int threads, void *argument, void *stream)
+static rondo_status launch(void *kernel, int blocks, int threads, const void *argument,
+                           size_t bytes, void *stream)
 {
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)argument, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &bytes, CU_LAUNCH_PARAM_END};
+    /* NOLINTEND(performance-no-int-to-ptr) */
     return DRIVER(cuLaunchKernel, kernel, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
-                  stream, &argument, NULL);
+                  stream, NULL, extra);
 }
 
-const struct device_table cuda_table = {
+const struct device_kernels cuda_kernels = {find_kernel, launch};
+
+const rondo_device_table cuda_table = {
+    .version = RONDO_DEVICE_VERSION,
+    .name = "CUDA",
+    .start = driver_start,
     .current = current,
     .describe = describe,
     .memory_of = cuda_memory_of,
+    .stream_device = stream_device,
+    .stream_kind = stream_kind,
     .enter = enter,
     .leave = leave,
-    .drain = drain,
     .copy = cuda_copy,
     .allocate = cuda_allocate,
     .free = cuda_free,
@@ -254,11 +317,17 @@ const struct device_table cuda_table = {
     .stream_state = stream_state,
     .stream_wait = stream_wait,
     .stream_query = stream_query,
-    .stream_kind = stream_kind,
     .signal = signal_all,
     .event_create = event_create,
     .event_destroy = event_destroy,
-    .order = order,
-    .find_kernel = find_kernel,
-    .launch = launch,
+    .event_record = event_record,
+    .event_follow = event_follow,
+    .event_query = event_query,
+    .event_seconds = event_seconds,
+    .graph_begin = cuda_graph_begin,
+    .graph_end = cuda_graph_end,
+    .graph_run = cuda_graph_run,
+    .graph_free = cuda_graph_free,
+    .graph_follow = cuda_graph_follow,
+    .graph_record = cuda_graph_record,
 };

@@ -7,8 +7,11 @@
 
 struct memory memory_of(const void *address)
 {
-    const struct device_table *table = device_table();
-    return table && address ? table->memory_of(address) : (struct memory){0};
+    const rondo_device_table *table = device_table();
+    if (!table || !address)
+        return (struct memory){0};
+    rondo_memory found = table->memory_of(address);
+    return (struct memory){(enum memory_kind)found.kind, (short)found.device, found.exportable};
 }
 
 rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
@@ -29,7 +32,7 @@ rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
 
 rondo_status memory_enter(int device)
 {
-    const struct device_table *table;
+    const rondo_device_table *table;
     int devices;
     rondo_status status = device_start(&table, &devices);
     return status ? status : table->enter(device);

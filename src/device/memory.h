@@ -2,11 +2,14 @@
 #ifndef RONDO_DEVICE_MEMORY_H
 #define RONDO_DEVICE_MEMORY_H
 
-#include <rondo/status.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include <rondo/device.h>
 
-enum memory_kind { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_MANAGED, MEMORY_DEVICE };
+enum memory_kind {
+    MEMORY_PAGEABLE = RONDO_MEMORY_PAGEABLE,
+    MEMORY_PINNED = RONDO_MEMORY_PINNED,
+    MEMORY_MANAGED = RONDO_MEMORY_MANAGED,
+    MEMORY_DEVICE = RONDO_MEMORY_DEVICE
+};
 
 /* {0} is pageable memory. */
 struct memory {

@@ -4,10 +4,15 @@
 
 #include <rondo/collectives.h>
 #include <rondo/comm.h>
+#include <rondo/convert.h>
+#include <rondo/graph.h>
 #include <rondo/library.h>
+#include <rondo/memory.h>
 #include <rondo/messages.h>
 #include <rondo/status.h>
 #include <rondo/stream.h>
+#include <rondo/tensor.h>
+#include <rondo/timing.h>
 #include <rondo/types.h>
 #include <rondo/when.h>
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-rondo_status pinned_map(const struct device_table *table, int fd, size_t bytes,
+rondo_status pinned_map(const rondo_device_table *table, int fd, size_t bytes,
                         struct pinned *pinned)
 {
     int sharing = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
@@ -23,7 +23,7 @@ rondo_status pinned_map(const struct device_table *table, int fd, size_t bytes,
     return status;
 }
 
-void pinned_unmap(const struct device_table *table, struct pinned *pinned)
+void pinned_unmap(const rondo_device_table *table, struct pinned *pinned)
 {
     struct pinned mapping = *pinned; /* which may lie in the mapping */
     if (!mapping.host)
@@ -33,7 +33,7 @@ void pinned_unmap(const struct device_table *table, struct pinned *pinned)
     munmap(mapping.host, mapping.bytes);
 }
 
-rondo_status island_create(const struct device_table *table, int count, int self, size_t bytes,
+rondo_status island_create(const rondo_device_table *table, int count, int self, size_t bytes,
                            size_t zeroed, struct island **created, int *fd)
 {
     struct island *island = malloc(sizeof *island);

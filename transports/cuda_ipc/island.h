@@ -14,7 +14,7 @@ struct pinned {
 };
 
 struct island {
-    const struct device_table *table;
+    const rondo_device_table *table;
     int count, self;
     size_t arena_bytes;
     char **arenas;       /* each rank's GPU memory, by its index in the island */
@@ -24,12 +24,12 @@ struct island {
 /* Every function here needs the rank's device entered. */
 
 /* Maps a segment, or with -1 new memory of this rank's own. Either starts as zeros. */
-rondo_status pinned_map(const struct device_table *table, int fd, size_t bytes,
+rondo_status pinned_map(const rondo_device_table *table, int fd, size_t bytes,
                         struct pinned *pinned);
-void pinned_unmap(const struct device_table *table, struct pinned *pinned);
+void pinned_unmap(const rondo_device_table *table, struct pinned *pinned);
 
 /* Makes this rank's arena, with its first `zeroed` bytes cleared. `fd` is for the others. */
-rondo_status island_create(const struct device_table *table, int count, int self, size_t bytes,
+rondo_status island_create(const rondo_device_table *table, int count, int self, size_t bytes,
                            size_t zeroed, struct island **island, int *fd);
 
 /* Maps another rank's arena. It fails where the two GPUs do not reach each other. */

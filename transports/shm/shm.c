@@ -167,7 +167,7 @@ static bool lend(struct link *base, struct edge edge, const struct signature *si
     int index = outlet_index(link, edge);
     struct outlet *outlet = &link->outlets[index];
     uint32_t export_bytes =
-        loan_needs_export(link, index, memory) ? ring_bytes_for(sizeof(struct device_export)) : 0;
+        loan_needs_export(link, index, memory) ? ring_bytes_for(sizeof(rondo_device_export)) : 0;
     if (!make_room(link, index, export_bytes))
         return false;
     struct loan loan = {data, bytes, memory, reserved_offset(link, outlet)};

@@ -19,12 +19,13 @@ static const struct {
     size_t argument_bytes;
 } kernels[ARGUMENT_SIZES] = {FOR_EACH_ARGUMENT_SIZE(KERNEL)};
 
-rondo_status draft_open(struct draft *draft, const struct device_table *table)
+rondo_status draft_open(struct draft *draft, const rondo_device_table *table)
 {
     rondo_status status = RONDO_OK;
     draft->table = table;
     for (int size = 0; size < ARGUMENT_SIZES && !status; size++)
-        status = table->find_kernel(kernel_image, kernels[size].name, &draft->kernels[size]);
+        status =
+            device_kernels(table)->find(kernel_image, kernels[size].name, &draft->kernels[size]);
     return status;
 }
 
@@ -128,6 +129,8 @@ rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t bl
     int size = 0;
     while (size < ARGUMENT_SIZES - 1 && end > kernels[size].argument_bytes)
         size++;
-    return draft->table->launch(draft->kernels[size], (int)blocks, KERNEL_THREADS, draft->argument,
-                                stream);
+    head->bytes = (uint16_t)round_up(end, 16);
+    return device_kernels(draft->table)
+        ->launch(draft->kernels[size], (int)blocks, KERNEL_THREADS, draft->argument, head->bytes,
+                 stream);
 }

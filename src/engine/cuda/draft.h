@@ -9,7 +9,7 @@
 /* The arrays fill up side by side, and a launch puts them behind the head. Each could take the
  * whole argument, so a draft for which draft_fits held cannot overflow one. */
 struct draft {
-    const struct device_table *table;
+    const rondo_device_table *table;
     void *kernels[ARGUMENT_SIZES];
     int phase_count, message_count, move_count, operand_count;
     struct phase phases[LARGEST_ARGUMENT / sizeof(struct phase)];
@@ -23,7 +23,7 @@ struct draft {
 };
 
 /* Loads the kernels on the device that the thread has entered. */
-rondo_status draft_open(struct draft *draft, const struct device_table *table);
+rondo_status draft_open(struct draft *draft, const rondo_device_table *table);
 
 /* Both empty the arrays. The second also takes a call's signature, type and operator. */
 void draft_clear(struct draft *draft);

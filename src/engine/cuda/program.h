@@ -19,7 +19,7 @@ enum {
     QUEUES = 8 /* streams in which a rank's sends and receives wait for doorbells side by side */
 };
 
-/* The whole argument is copied at each launch, so the kernel comes in these sizes. */
+/* An argument past 4 KiB makes every launch dearer, so the kernel comes in these sizes. */
 #define FOR_EACH_ARGUMENT_SIZE(X) X(4096) X(32000)
 enum { ARGUMENT_SIZES = 2, LARGEST_ARGUMENT = 32000 };
 
@@ -170,7 +170,7 @@ struct program {
 
     /* Where the arrays start, in bytes from the program's start. */
     uint16_t phases, messages, moves, operands;
-    uint16_t phase_count;
+    uint16_t phase_count, bytes; /* with the arrays, and a multiple of 16 */
     uint8_t protocol, queue;
 
     uint8_t type, op, element_bytes;

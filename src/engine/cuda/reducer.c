@@ -5,9 +5,9 @@
 #include "engine/cuda/draft.h"
 
 struct reducer {
-    const struct device_table *table;
+    const rondo_device_table *table;
     int device;
-    struct device_info info;
+    rondo_device_info info;
     void *memory, *stream;
     struct draft draft;
 };
@@ -26,7 +26,7 @@ void reducer_close(struct reducer *reducer)
 
 static rondo_status equip(struct reducer *reducer, size_t bytes)
 {
-    const struct device_table *table = reducer->table;
+    const rondo_device_table *table = reducer->table;
     rondo_status status = table->enter(reducer->device);
     if (status)
         return status;

@@ -189,10 +189,10 @@ static rondo_status flush(struct stream_call *call, int unfinished)
     struct draft *draft = &engine->draft;
     int count = draft->message_count;
     bool receives = draft->phases[0].receives;
-    struct device_signal waits[COUNT_OF(draft->messages)];
+    rondo_device_signal waits[COUNT_OF(draft->messages)];
     struct bell *answers[COUNT_OF(draft->messages)];
     for (int i = 0; i < count; i++) {
-        waits[i] = (struct device_signal){true, draft->messages[i].doorbell.awaited, 1};
+        waits[i] = (rondo_device_signal){true, draft->messages[i].doorbell.awaited, 1};
         answers[i] = draft->messages[i].doorbell.answer;
         if (i >= unfinished)
             draft->messages[i].doorbell.answer = NULL;
@@ -312,11 +312,11 @@ rondo_status doorbell_show(const struct stream_call *call, const struct signatur
 {
     uint64_t words[SIGNATURE_WORDS] = {0};
     uint64_t *shown = (uint64_t *)&watch_on_device(call->engine)->calls[call->queue_index];
-    struct device_signal writes[SIGNATURE_WORDS];
+    rondo_device_signal writes[SIGNATURE_WORDS];
     if (signature)
         memcpy(words, signature, sizeof words);
     for (int i = 0; i < SIGNATURE_WORDS; i++)
-        writes[i] = (struct device_signal){false, shown + i, words[i]};
+        writes[i] = (rondo_device_signal){false, shown + i, words[i]};
     return call->engine->table->signal(call->queue, writes, SIGNATURE_WORDS);
 }
 

@@ -30,7 +30,7 @@ rondo_status stream_engine_lead(struct stream_engine *engine, void *other)
 /* Asking after the stream is also how a kernel's crash, which writes no ticket, comes to light. */
 static rondo_status wait_for_calls(struct stream_engine *engine)
 {
-    struct stream_state state;
+    rondo_stream_state state;
     rondo_status status = engine->table->stream_state(engine->stream, &state);
     if (!status && state.capture)
         return FAIL(RONDO_ERROR_ARGUMENT,
@@ -77,7 +77,7 @@ void *stream_engine_stream(const struct stream_engine *engine)
     return engine->stream;
 }
 
-rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
+rondo_status stream_engine_create(const rondo_device_table *table, int device, int rank,
                                   struct fault *fault, bool crowded, bool urgent,
                                   struct stream_engine **created)
 {
@@ -94,7 +94,7 @@ rondo_status stream_engine_create(const struct device_table *table, int device, 
     if (!status)
         status = pinned_map(table, -1, sizeof(struct watch), &engine->watch);
     if (!status)
-        status = table->event_create(&engine->event);
+        status = table->event_create(false, &engine->event);
     if (!status)
         status = table->stream_create(urgent, &engine->stream);
     if (status)
@@ -167,11 +167,6 @@ static void drain_relay(struct stream_engine *engine)
 void stream_engine_finish(struct stream_engine *engine)
 {
     rondo_status status = stream_engine_sync(engine);
-    /* A replay may be in any stream, and writes no ticket. */
-    if (engine->last_capture && !engine->table->enter(engine->device)) {
-        engine->table->drain();
-        engine->table->leave();
-    }
     if (!status && engine->relay)
         drain_relay(engine);
 }

@@ -65,7 +65,7 @@ static void *queue_for(struct batch batch, const struct stream_call *calls,
 {
     struct stream_engine *engine = batch.calls->engine;
     void *stream = batch.calls->stream;
-    bool is_default = engine->table->stream_kind(stream) == STREAM_DEFAULT;
+    bool is_default = engine->table->stream_kind(stream) == RONDO_STREAM_DEFAULT;
     for (const struct stream_call *call = calls; call < end; call++) {
         bool clashes = call->engine == engine ? call->stream != stream
                                               : call->engine->device == engine->device &&

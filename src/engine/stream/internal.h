@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 struct stream_engine {
-    const struct device_table *table;
+    const rondo_device_table *table;
     int device, rank;
     bool crowded;
     struct fault *fault;

@@ -169,9 +169,9 @@ static rondo_status move_to_own_stream(struct stream_call *call)
 static bool needs_own_stream(struct stream_call *const *calls, int count, int index)
 {
     const struct stream_call *call = calls[index];
-    enum stream_kind kind = call->engine->table->stream_kind(call->stream);
-    for (int i = 0; i < count && kind != STREAM_PER_THREAD; i++)
-        if (i != index && (calls[i]->stream == call->stream || kind == STREAM_DEFAULT) &&
+    rondo_stream_kind kind = call->engine->table->stream_kind(call->stream);
+    for (int i = 0; i < count && kind != RONDO_STREAM_PER_THREAD; i++)
+        if (i != index && (calls[i]->stream == call->stream || kind == RONDO_STREAM_DEFAULT) &&
             calls[i]->engine->device == call->engine->device)
             return true;
     return false;

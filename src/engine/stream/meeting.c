@@ -66,7 +66,7 @@ void meeting_leave(struct meeting *meeting)
 static rondo_status prepare(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
-    bool per_thread = engine->table->stream_kind(call->stream) == STREAM_PER_THREAD;
+    bool per_thread = engine->table->stream_kind(call->stream) == RONDO_STREAM_PER_THREAD;
     call->queue = per_thread ? engine->stream : call->stream;
     if (engine->shape.spins)
         spin_draft(engine, &call->collective);

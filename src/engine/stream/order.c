@@ -9,7 +9,9 @@ rondo_status engine_order(struct stream_engine *engine, void *earlier, void *lat
     if (earlier == later)
         return RONDO_OK;
     pthread_mutex_lock(&engine->event_lock);
-    rondo_status status = engine->table->order(earlier, engine->event, later);
+    rondo_status status = engine->table->event_record(engine->event, earlier);
+    if (!status)
+        status = engine->table->event_follow(engine->event, later);
     pthread_mutex_unlock(&engine->event_lock);
     return status;
 }
@@ -30,7 +32,7 @@ static rondo_status follow_last_call(struct stream_call *call)
     struct stream_engine *engine = call->engine;
     bool same = call->state.id == engine->last_stream_id;
     engine->last_stream_id = call->state.id;
-    const struct device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
+    const rondo_device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
     return same || !wait.value ? RONDO_OK : engine->table->signal(call->queue, &wait, 1);
 }
 
@@ -72,8 +74,8 @@ void call_end_with_doorbells(struct stream_call *call)
     if (!call->begun || engine->table->enter(engine->device))
         return;
     struct watch *watch = watch_on_device(engine);
-    const struct device_signal writes[] = {{false, &watch->calls[0].call, 0},
-                                           {false, &watch->finished, call_ticket(call)}};
+    const rondo_device_signal writes[] = {{false, &watch->calls[0].call, 0},
+                                          {false, &watch->finished, call_ticket(call)}};
     rondo_status status =
         note_queued(call, engine->table->signal(call->queue, writes, call->state.capture ? 1 : 2));
     engine->table->leave();

@@ -28,7 +28,7 @@ struct relay_edge {
 
 struct relay {
     struct relay *next;
-    const struct device_table *table;
+    const rondo_device_table *table;
     struct link *link;
     struct fault *fault;
     const uint64_t *finished;
@@ -280,7 +280,7 @@ static rondo_status enlist(struct relay *relay)
     return status;
 }
 
-rondo_status relay_create(const struct device_table *table, struct link *link, struct fault *fault,
+rondo_status relay_create(const rondo_device_table *table, struct link *link, struct fault *fault,
                           const uint64_t *finished, struct relay **created)
 {
     struct relay *relay = malloc(sizeof *relay);

@@ -17,7 +17,7 @@
 struct relay;
 
 /* It takes the link, even when it fails. `finished` is the rank's, in its watch. */
-rondo_status relay_create(const struct device_table *table, struct link *link, struct fault *fault,
+rondo_status relay_create(const rondo_device_table *table, struct link *link, struct fault *fault,
                           const uint64_t *finished, struct relay **relay);
 void relay_destroy(struct relay *relay);
 

@@ -19,9 +19,9 @@
 /* What blocks are sliced for when their size is not known to all. */
 #define UNKNOWN_BLOCK MIB
 
-bool stream_can_spin(int ranks)
+bool stream_can_spin(const rondo_device_table *table, int ranks)
 {
-    return ranks <= SPIN_RANKS;
+    return device_kernels(table) && ranks <= SPIN_RANKS;
 }
 
 size_t spin_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed)

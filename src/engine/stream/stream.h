@@ -35,7 +35,7 @@ struct stream_call {
     enum { CALL_NEW, CALL_SEATED, CALL_LAUNCHED, CALL_QUEUED } stage;
     uint32_t round; /* of the meeting */
     void *queue;    /* `stream`, or the engine's own in its place */
-    struct stream_state state;
+    rondo_stream_state state;
     int queue_index; /* among the rank's QUEUES */
 
     /* With doorbells: how far it has been queued. */
@@ -49,10 +49,10 @@ static inline bool stream_call_is_message(const struct stream_call *call)
     return signature_ordering(&call->collective.signature) == ORDERED_BY_PAIR;
 }
 
-bool stream_can_spin(int ranks);
+bool stream_can_spin(const rondo_device_table *table, int ranks);
 
 /* An engine is made in these steps. The device must be entered for them. */
-rondo_status stream_engine_create(const struct device_table *table, int device, int rank,
+rondo_status stream_engine_create(const rondo_device_table *table, int device, int rank,
                                   struct fault *fault, bool crowded, bool urgent,
                                   struct stream_engine **engine);
 

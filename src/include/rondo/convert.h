@@ -1,0 +1,3 @@
+#ifndef RONDO_CONVERT_H
+#define RONDO_CONVERT_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef RONDO_GRAPH_H
+#define RONDO_GRAPH_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef RONDO_MEMORY_H
+#define RONDO_MEMORY_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef RONDO_TENSOR_H
+#define RONDO_TENSOR_H
+#endif

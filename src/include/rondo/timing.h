@@ -1,0 +1,3 @@
+#ifndef RONDO_TIMING_H
+#define RONDO_TIMING_H
+#endif
