@@ -8,10 +8,11 @@
 
 enum { DEVICE_LIMIT = 64 };
 
-/* Starts the driver. RONDO_ERROR_UNSUPPORTED says whether the build, driver or GPU is missing. */
+/* Starts the driver, or the plug-in that RONDO_DEVICE_PLUGIN names. RONDO_ERROR_UNSUPPORTED says
+ * whether the build, driver or GPU is missing, or what is wrong with the plug-in. */
 rondo_status device_start(const rondo_device_table **table, int *devices);
 
-/* The table, if a driver is installed, without starting it; else NULL. */
+/* The table, if a driver or plug-in loads, without starting it; else NULL. */
 const rondo_device_table *device_table(void);
 
 /* How Rondo's own kernels run. They take the place of `run`, `convert` and `copy_strided`. */

@@ -7,7 +7,7 @@
 layers=(src/api src/comm src/launch src/engine src/plan transports topology src/device src/base
     src/include)
 # These use only the public API and their own files.
-users=(src/tools src/compat examples bench)
+users=(src/tools src/compat plugins examples bench)
 
 # may_include FILE HEADER
 may_include() {
@@ -49,7 +49,7 @@ keeps_layers() {
             broken=$((broken + 1))
         fi
     done < <(grep -rsE --include='*.[ch]' --include='*.cu' --include='*.cuh' '^\s*#\s*include' \
-        src transports topology examples bench | sed -E 's/:[^<"]*[<"]([^>"]*).*/ \1/')
+        src transports topology plugins examples bench | sed -E 's/:[^<"]*[<"]([^>"]*).*/ \1/')
     [ $seen -gt 0 ] && [ $broken = 0 ]
 }
 
@@ -72,6 +72,7 @@ check "one by a relative path is caught" \
     is_caught topology/a.h '"../transports/b.h"' transports/b.h
 check "a program that reaches inside the library is caught" \
     is_caught src/tools/run/a.c '"base/b.h"' src/base/b.h
+check "so is a plug-in that does" is_caught plugins/cpu/a.c '"base/b.h"' src/base/b.h
 check "a public header that needs a private one is caught" \
     is_caught src/include/a.h '"base/b.h"' src/base/b.h
 check "a library file that includes from the tests is caught" \

@@ -23,7 +23,7 @@ rondo_status draft_open(struct draft *draft, const rondo_device_table *table)
 {
     rondo_status status = RONDO_OK;
     draft->table = table;
-    for (int size = 0; size < ARGUMENT_SIZES && !status; size++)
+    for (int size = 0; device_kernels(table) && size < ARGUMENT_SIZES && !status; size++)
         status =
             device_kernels(table)->find(kernel_image, kernels[size].name, &draft->kernels[size]);
     return status;
@@ -113,6 +113,8 @@ static uint16_t append(struct draft *draft, size_t *end, const void *array, size
 
 rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream)
 {
+    if (!device_kernels(draft->table))
+        return draft_run_as_task(draft, protocol, stream);
     struct program *head = &draft->head;
     size_t end = sizeof *head;
     /* The phases come last, as only they may end off a multiple of 8. */

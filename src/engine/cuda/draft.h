@@ -22,7 +22,7 @@ struct draft {
     };
 };
 
-/* Loads the kernels on the device that the thread has entered. */
+/* Loads the kernels, if it has any, on the device that the thread has entered. */
 rondo_status draft_open(struct draft *draft, const rondo_device_table *table);
 
 /* Both empty the arrays. The second also takes a call's signature, type and operator. */
@@ -62,5 +62,9 @@ static inline void draft_address(struct draft *draft, const void *address)
 size_t draft_blocks(const struct draft *draft, size_t most);
 
 rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream);
+
+/* What draft_launch does on a device without Rondo's kernels. It serves PROTOCOL_DOORBELL and
+ * PROTOCOL_PLAIN, whose drafts have one phase, and addresses as operands. */
+rondo_status draft_run_as_task(const struct draft *draft, enum protocol protocol, void *stream);
 
 #endif

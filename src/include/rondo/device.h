@@ -76,7 +76,66 @@ typedef struct {
     int64_t to_strides[RONDO_DEVICE_DIMENSIONS], from_strides[RONDO_DEVICE_DIMENSIONS];
 } rondo_device_strided;
 
-typedef struct rondo_device_task rondo_device_task;
+/* Compares the signature that a peer sent with its data against this call's. */
+enum { RONDO_DEVICE_SIGNATURE_WORDS = 3 };
+typedef struct {
+    const uint64_t *found;
+    uint64_t expected[RONDO_DEVICE_SIGNATURE_WORDS];
+    int32_t peer;
+} rondo_device_check;
+
+/* Where a check that fails is reported. `flag` is set to 1 after the rest has been written. */
+typedef struct {
+    uint32_t *flag;
+    int32_t *peer;
+    uint64_t *expected, *found;
+} rondo_device_report;
+
+/* Copies one source, scales one, or reduces several in their order, and writes every destination.
+ * In the last two cases a destination may be one of the sources. */
+typedef struct {
+    size_t bytes;
+    int first_operand; /* the sources start here, and the destinations follow them */
+    int sources, destinations;
+    int divisor; /* of a RONDO_AVERAGE's sum, or 0 */
+    bool scales;
+} rondo_device_move;
+
+/* Whoever sees a store also sees the task's moves, and the stores before it. */
+typedef struct {
+    void *address;
+    uint64_t value;
+    int bytes; /* 4 or 8 */
+} rondo_device_store;
+
+/* One launch. It never waits, and takes these steps:
+ *
+ * 1. If `*stop` is not 0, it sets `*failed` to 1.
+ * 2. Unless `*failed` is set, it makes the checks. If one differs, it exchanges `*failed` for 1,
+ * and reports the check if that had been 0.
+ * 3. Unless `*failed` is set, it makes the moves, in any order, and then the stores, in theirs.
+ * 4. It gives `*beat` a new value.
+ *
+ * Where `failed` is NULL, the task has moves alone. The arrays are in host memory, and the
+ * addresses in them and here are as the device sees them. */
+typedef struct rondo_device_task {
+    const uint32_t *stop;
+    uint32_t *failed;
+    uint64_t *beat;
+    rondo_device_report report;
+
+    int check_count, move_count, operand_count, store_count;
+    const rondo_device_check *checks;
+    const rondo_device_move *moves;
+    void *const *operands;
+    const rondo_device_store *stores;
+
+    /* For the moves that reduce or scale. The type and the operator are Rondo's own. */
+    rondo_type type;
+    rondo_op op;
+    const void *scalar_on_device; /* to be read when the task runs; if NULL, the scalar is here: */
+    unsigned char scalar[16];
+} rondo_device_task;
 
 typedef struct {
     int version;      /* RONDO_DEVICE_VERSION, as the plug-in was built */
@@ -151,6 +210,27 @@ typedef struct {
     rondo_status (*graph_follow)(void *event, void *stream);
     rondo_status (*graph_record)(void *event, void *stream, void **node);
 } rondo_device_table;
+
+/* What Rondo does for a plug-in. Any thread may call these, and they last as long as the process.
+ */
+typedef struct {
+    int version; /* RONDO_DEVICE_VERSION, as Rondo was built */
+
+    /* Makes the message this thread's last error, and gives the status back. */
+    rondo_status (*fail)(rondo_status status, const char *message);
+
+    /* These work on host memory, and give the bits that a device must give. */
+    void (*reduce)(rondo_type type, rondo_op op, void *out, const void *const *sources, int count,
+                   size_t bytes, int divisor);
+    void (*scale)(rondo_type type, void *out, const void *in, const void *scalar, size_t bytes);
+    void (*convert)(const rondo_device_conversion *conversion);
+    void (*copy_strided)(const rondo_device_strided *copy);
+} rondo_device_services;
+
+/* The function that a plug-in exports. Rondo calls it once. It gives a table that lasts as long as
+ * the process, or NULL after `fail`. */
+typedef const rondo_device_table *(rondo_device_entry)(const rondo_device_services *services);
+rondo_device_entry rondo_device_plugin;
 
 #ifdef __cplusplus
 }

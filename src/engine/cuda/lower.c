@@ -1,0 +1,101 @@
+/* Rewrites a draft as a task, for a device that has none of Rondo's kernels. The task does what
+ * doorbell.cuh does. */
+#include "engine/cuda/draft.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+_Static_assert((int)SIGNATURE_WORDS == RONDO_DEVICE_SIGNATURE_WORDS, "a check holds a signature");
+
+/* A header's signature and length, and two bells. */
+enum { STORES_PER_MESSAGE = SIGNATURE_WORDS + 3 };
+
+struct lowered {
+    rondo_device_task task;
+    rondo_device_check *checks;
+    rondo_device_store *stores;
+    rondo_device_move *moves;
+    void **operands;
+};
+
+static void lower_moves(const struct draft *draft, struct lowered *to)
+{
+    const struct program *head = &draft->head;
+    to->task.type = head->type;
+    to->task.op = head->op;
+    to->task.scalar_on_device = head->scalar_on_device;
+    memcpy(to->task.scalar, &head->scalar, sizeof head->scalar);
+    for (const struct move *move = draft->moves; move < draft->moves + draft->move_count; move++)
+        to->moves[to->task.move_count++] = (rondo_device_move){.bytes = move->bytes,
+                                                               .first_operand = move->first_operand,
+                                                               .sources = move->sources,
+                                                               .destinations = move->destinations,
+                                                               .divisor = move->divisor,
+                                                               .scales = move->scales};
+    to->task.operand_count = draft->operand_count;
+    for (int i = 0; i < draft->operand_count; i++)
+        to->operands[i] =
+            (void *)(uintptr_t)draft->operands[i]; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void add_store(struct lowered *to, void *address, uint64_t value, size_t bytes)
+{
+    to->stores[to->task.store_count++] = (rondo_device_store){address, value, (int)bytes};
+}
+
+static void lower_message(const struct draft *draft, const struct message *message,
+                          struct lowered *to)
+{
+    struct slot_header *header = message->doorbell.header;
+    struct signature mine = draft->head.signature;
+    mine.count = message->count;
+    rondo_device_check check = {.found = (uint64_t *)&header->signature, .peer = message->peer};
+    memcpy(check.expected, &mine, sizeof mine);
+    bool receives = draft->phases[0].receives;
+    if (receives)
+        to->checks[to->task.check_count++] = check;
+    if (!message->doorbell.answer)
+        return; /* the phase goes on in the next launch */
+    if (!receives) {
+        for (int i = 0; i < SIGNATURE_WORDS; i++)
+            add_store(to, (uint64_t *)&header->signature + i, check.expected[i], sizeof(uint64_t));
+        add_store(to, &header->bytes, message->doorbell.bytes, sizeof header->bytes);
+    }
+    add_store(to, &message->doorbell.awaited->rung, 0, sizeof(uint32_t));
+    add_store(to, &message->doorbell.answer->rung, 1, sizeof(uint32_t));
+}
+
+static void lower_doorbells(const struct draft *draft, struct lowered *to)
+{
+    struct watch *watch = draft->head.watch;
+    to->task.stop = &watch->stop;
+    to->task.failed = &draft->head.control->failed;
+    to->task.beat = &watch->beat;
+    to->task.report = (rondo_device_report){&watch->mismatched, &watch->peer,
+                                            (uint64_t *)&watch->mine, (uint64_t *)&watch->theirs};
+    for (int i = 0; i < draft->message_count; i++)
+        lower_message(draft, &draft->messages[i], to);
+}
+
+rondo_status draft_run_as_task(const struct draft *draft, enum protocol protocol, void *stream)
+{
+    size_t messages = (size_t)draft->message_count, moves = (size_t)draft->move_count;
+    struct lowered *to = malloc(
+        sizeof *to + messages * (sizeof *to->checks + STORES_PER_MESSAGE * sizeof *to->stores) +
+        moves * sizeof *to->moves + (size_t)draft->operand_count * sizeof *to->operands);
+    if (!to)
+        return FAIL_NO_MEMORY("a device's task");
+    to->checks = (rondo_device_check *)(to + 1);
+    to->stores = (rondo_device_store *)(to->checks + messages);
+    to->moves = (rondo_device_move *)(to->stores + messages * STORES_PER_MESSAGE);
+    to->operands = (void **)(to->moves + moves);
+    to->task = (rondo_device_task){
+        .checks = to->checks, .moves = to->moves, .operands = to->operands, .stores = to->stores};
+    lower_moves(draft, to);
+    if (protocol == PROTOCOL_DOORBELL)
+        lower_doorbells(draft, to);
+    rondo_status status = draft->table->run(stream, &to->task);
+    free(to);
+    return status;
+}
