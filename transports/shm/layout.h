@@ -9,6 +9,7 @@
 
 #include "base/util.h"
 #include "transports/shm/shm.h"
+#include "transports/shm/view.h"
 
 #include <stdalign.h>
 
@@ -47,7 +48,8 @@ struct queue {
 /* What one rank tells the others; only it writes here. */
 struct desk {
     alignas(APART) atomic_bool reads_processes; /* process_vm_readv works from here */
-    atomic_bool reads_devices;
+    atomic_bool reads_devices, reads_heaps;
+    struct heap_name heap; /* written once; the cell of the first loan from there publishes it */
 
     /* A borrower sets `borrowing` and then reads the lender's `withdrawn`; a lender that gives up
      * does the reverse. All are sequentially consistent, so one of the two sees the other. */
@@ -107,6 +109,7 @@ struct shm_link {
     uint32_t ring_bytes;    /* a power of two */
     struct outlet *outlets; /* to each member; the one at `self` is the shared queue */
     struct inlet *inlets;
+    struct view *views; /* of each member's heap; NULL until one is read */
 };
 
 static inline int inlet_index(int writer, bool shared)
@@ -126,10 +129,12 @@ static inline bool reads_outlet(const struct shm_link *link, int outlet, int mem
 }
 
 /* loan.c: the direct-copy tier. */
-bool loans_can_read_processes(const struct shm_link *link);
+void loans_open(struct shm_link *link);
+void loans_close(struct shm_link *link);
 size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes);
 bool loan_needs_export(const struct shm_link *link, int outlet, struct memory memory);
 rondo_status loan_export(const struct loan *loan, void *exported);
+void loan_check_heap(const struct shm_link *link, int outlet, struct loan *loan);
 bool loan_read(struct shm_link *link, int lender, const struct loan *loan, const void *exported,
                void *to, struct memory memory);
 void loans_withdraw(struct shm_link *link);

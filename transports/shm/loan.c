@@ -12,13 +12,19 @@
 /* A loan saves a copy, and costs the lender a wait for the answer. Between processes it also costs
  * a system call that pins each page, and writes through the cache, so slots win again for large
  * buffers and wherever one copy into them serves several readers. Mapping a GPU buffer is dearer
- * still. */
+ * still. A loan from the heap is a plain copy, as between threads, and has none of those costs. */
 #define THREAD_LOAN_FROM (8 * KIB)
 #define PROCESS_LOAN_FROM (16 * KIB)
 #define PROCESS_LOAN_BELOW (2 * MIB)
 #define DEVICE_LOAN_FROM (2 * MIB)
 #define LARGEST_LOAN (256 * MIB)
 #define STREAM_FROM (2 * MIB)
+
+/* Reading a freed page of a heap brings it back, so this bounds what a withdrawn loan leaves. */
+#define HEAP_PIECE MIB
+_Static_assert(WINDOW_BYTES % HEAP_PIECE == 0, "a piece lies in one window");
+
+enum means { BY_SYSTEM_CALL, BY_DEVICE, BY_MAPPING };
 
 static const uint64_t witness = 0x6f646e6f72; /* any value that stray memory is unlikely to hold */
 
@@ -41,7 +47,7 @@ static bool read_process(int pid, void *to, const void *from, size_t bytes)
 }
 
 /* Containers and Yama often forbid it. */
-bool loans_can_read_processes(const struct shm_link *link)
+static bool can_read_processes(const struct shm_link *link)
 {
     for (int i = 0; i < link->count; i++) {
         const struct shm_member *member = &link->members[i];
@@ -54,17 +60,46 @@ bool loans_can_read_processes(const struct shm_link *link)
     return true;
 }
 
+static bool can_read_heaps(const struct shm_link *link)
+{
+    for (int i = 0; i < link->count; i++)
+        if (!link->members[i].same_process && !view_is_allowed(link->members[i].pid))
+            return false;
+    return true;
+}
+
+void loans_open(struct shm_link *link)
+{
+    struct desk *desk = desk_of(link, link->self);
+    desk->reads_processes = can_read_processes(link);
+    desk->reads_heaps = can_read_heaps(link);
+}
+
+void loans_close(struct shm_link *link)
+{
+    for (int member = 0; link->views && member < link->count; member++)
+        view_close(&link->views[member]);
+    free(link->views);
+}
+
+static bool in_heap(struct memory memory)
+{
+    return memory.exportable && !memory_on_device(memory);
+}
+
 static bool stays_in_process(const struct shm_link *link, int outlet)
 {
     return outlet == link->self ? link->one_process : link->members[outlet].same_process;
 }
 
-static bool readers_can_read(const struct shm_link *link, int outlet, bool on_device)
+static bool readers_can_read(const struct shm_link *link, int outlet, enum means means)
 {
     for (int member = 0; member < link->count; member++) {
         const struct desk *desk = desk_of(link, member);
-        if (reads_outlet(link, outlet, member) &&
-            !(on_device ? desk->reads_devices : desk->reads_processes))
+        const atomic_bool *able = means == BY_DEVICE    ? &desk->reads_devices
+                                  : means == BY_MAPPING ? &desk->reads_heaps
+                                                        : &desk->reads_processes;
+        if (reads_outlet(link, outlet, member) && !*able)
             return false;
     }
     return true;
@@ -77,10 +112,12 @@ static bool worth_lending(const struct shm_link *link, int outlet, struct memory
         return memory_on_device(memory) || bytes >= THREAD_LOAN_FROM;
     if (memory_on_device(memory))
         return memory.exportable && bytes >= DEVICE_LOAN_FROM &&
-               readers_can_read(link, outlet, true);
+               readers_can_read(link, outlet, BY_DEVICE);
+    if (in_heap(memory) && bytes >= HEAP_LOAN_FROM && readers_can_read(link, outlet, BY_MAPPING))
+        return true;
     bool one_reader = outlet != link->self || link->count == 2;
     return one_reader && bytes >= PROCESS_LOAN_FROM && bytes < PROCESS_LOAN_BELOW &&
-           readers_can_read(link, outlet, false);
+           readers_can_read(link, outlet, BY_SYSTEM_CALL);
 }
 
 size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes)
@@ -102,6 +139,17 @@ rondo_status loan_export(const struct loan *loan, void *exported)
     status = device_table()->export_buffer(loan->address, exported);
     memory_leave();
     return status;
+}
+
+/* Offsets can lead from a buffer in the heap to a block outside, which would read as zeros. */
+void loan_check_heap(const struct shm_link *link, int outlet, struct loan *loan)
+{
+    if (!in_heap(loan->memory) || stays_in_process(link, outlet))
+        return;
+    struct desk *desk = desk_of(link, link->self);
+    loan->memory.exportable = heap_holds(loan->address, loan->bytes);
+    if (loan->memory.exportable && !desk->heap.inode)
+        desk->heap = heap_name();
 }
 
 static rondo_status read_thread(const struct loan *loan, void *to, struct memory memory)
@@ -138,13 +186,45 @@ static rondo_status read_host(int pid, const struct loan *loan, void *to, struct
     return status;
 }
 
-static rondo_status read_any(const struct shm_link *link, int lender, const struct loan *loan,
+static const char *find_in_heap(struct shm_link *link, int lender, uintptr_t address)
+{
+    if (!link->views)
+        link->views = calloc((size_t)link->count, sizeof *link->views);
+    return link->views ? view_find(&link->views[lender], link->members[lender].pid,
+                                   &desk_of(link, lender)->heap, address)
+                       : NULL;
+}
+
+/* A process that has run out of descriptors or addresses may still have the system call. */
+static rondo_status read_heap(struct shm_link *link, int lender, const struct loan *loan, char *to,
+                              struct memory memory)
+{
+    bool streams = loan->bytes >= STREAM_FROM && !memory_on_device(memory);
+    rondo_status status = RONDO_OK;
+    for (size_t done = 0; done < loan->bytes && !status && !desk_of(link, lender)->withdrawn;) {
+        uintptr_t address = (uintptr_t)loan->address + done;
+        size_t bytes = min_size(loan->bytes - done, HEAP_PIECE - address % HEAP_PIECE);
+        const char *from = find_in_heap(link, lender, address);
+        if (!from)
+            return read_host(link->members[lender].pid, loan, to, memory);
+        if (streams)
+            copy_streaming(to + done, from, bytes);
+        else
+            status = memory_copy(to + done, memory, from, (struct memory){0}, bytes);
+        done += bytes;
+    }
+    return status;
+}
+
+static rondo_status read_any(struct shm_link *link, int lender, const struct loan *loan,
                              const void *exported, void *to, struct memory memory)
 {
     if (link->members[lender].same_process)
         return read_thread(loan, to, memory);
     if (memory_on_device(loan->memory))
         return read_device(link->device, loan, exported, to);
+    if (in_heap(loan->memory) && desk_of(link, link->self)->reads_heaps)
+        return read_heap(link, lender, loan, to, memory);
     return read_host(link->members[lender].pid, loan, to, memory);
 }
 

@@ -177,6 +177,7 @@ static bool lend(struct link *base, struct edge edge, const struct signature *si
         link->fault->raise(link->fault, status);
         return false;
     }
+    loan_check_heap(link, index, &loan);
     next_cell(outlet)->loan = loan;
     publish(outlet, signature, CELL_IS_LOAN, export_bytes);
     outlet->last_loan = outlet->sent;
@@ -274,6 +275,7 @@ static void close_link(struct link *base)
         segment_unmap(link->segment);
     for (int i = 0; link->inlets && i < 2 * link->count; i++)
         free(link->inlets[i].buffer);
+    loans_close(link);
     free(link->senders);
     free(link->inlets);
     free(link->outlets);
@@ -351,7 +353,7 @@ static void connect_queues(struct shm_link *link, int which)
             inlet->released = &desk->released[inlet_index(member, shared)];
         }
     }
-    desk->reads_processes = loans_can_read_processes(link);
+    loans_open(link);
 }
 
 static void take_members(struct shm_link *link, const struct shm_member *members, int rank)
