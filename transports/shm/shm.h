@@ -26,9 +26,9 @@ rondo_status shm_link_open(int fd, const struct shm_member *members, int count, 
 /* The next two take a segment's first link, while all are open, and hold for them all. */
 
 /* Whether this rank lends its buffers. It does at first. */
-void shm_link_allow_loans(struct link *link, bool allowed);
+void shm_link_allow_loans(struct link *first, bool allowed);
 
 /* Says that this rank's GPU reaches those of all members, which may then lend it GPU buffers. */
-void shm_link_use_device(struct link *link, int device);
+void shm_link_use_device(struct link *first, int device);
 
 #endif
