@@ -5,10 +5,34 @@ libcpudevice_la_LIBADD = -ldl
 EXTRA_libcpudevice_la_DEPENDENCIES = plugins/rondo-cpu.la
 CPU_DEVICE_LIBS = libcpudevice.la $(TRIALS_LIBS)
 
-DEVICE_TESTS = tests/device/random
+# Without -rpath, libtool makes no shared object.
+check_LTLIBRARIES += tests/device/faulty_plugin.la
+tests_device_faulty_plugin_la_SOURCES = tests/device/faulty_plugin.c
+tests_device_faulty_plugin_la_LIBADD = -ldl
+tests_device_faulty_plugin_la_LDFLAGS = -module -avoid-version -shared -rpath $(pkglibdir)
+EXTRA_tests_device_loader_DEPENDENCIES = tests/device/faulty_plugin.la
+
+DEVICE_TESTS = tests/device/failures tests/device/loader tests/device/queues tests/device/random \
+	tests/device/streams
 check_PROGRAMS += $(DEVICE_TESTS)
 TESTS += $(DEVICE_TESTS)
+
+tests_device_failures_SOURCES = tests/device/failures.c
+tests_device_failures_LDADD = $(CPU_DEVICE_LIBS)
+tests_device_failures_LDFLAGS = -no-install
+
+tests_device_loader_SOURCES = tests/device/loader.c
+tests_device_loader_LDADD = $(CPU_DEVICE_LIBS)
+tests_device_loader_LDFLAGS = -no-install
+
+tests_device_queues_SOURCES = tests/device/queues.c tests/device/hold.h
+tests_device_queues_LDADD = $(CPU_DEVICE_LIBS)
+tests_device_queues_LDFLAGS = -no-install
 
 tests_device_random_SOURCES = tests/device/random.c
 tests_device_random_LDADD = $(CPU_DEVICE_LIBS)
 tests_device_random_LDFLAGS = -no-install
+
+tests_device_streams_SOURCES = tests/device/streams.c tests/device/hold.h
+tests_device_streams_LDADD = $(CPU_DEVICE_LIBS)
+tests_device_streams_LDFLAGS = -no-install
