@@ -2,6 +2,7 @@
 #ifndef RONDO_API_CHECK_H
 #define RONDO_API_CHECK_H
 
+#include "api/timing/capture.h"
 #include "base/error.h"
 #include "base/types.h"
 #include "comm/comm.h"

@@ -48,6 +48,8 @@ rondo_status rondo_comm_attach(rondo_comm *comm, int device)
         return FAIL(RONDO_ERROR_ARGUMENT,
                     "device is %d, but the communicator is attached to device %d", device, present);
     status = check_device(device == RONDO_NEAREST_DEVICE ? 0 : device);
+    if (!status)
+        status = capture_check_blocking(__func__);
     if (status) {
         struct signature call = {.operation = SETUP_ATTACH};
         health_number(comm, ORDERED_BY_SETUP, &call);

@@ -1,6 +1,8 @@
 /* Groups of calls that start together. */
 #include "api/group.h"
 
+#include "api/timing/capture.h"
+
 #include <stdlib.h>
 
 struct group {
@@ -24,7 +26,7 @@ rondo_status group_check_free(const rondo_comm *comm)
         if (!comm || group.deferred[i].comm == comm)
             return FAIL(RONDO_ERROR_ARGUMENT,
                         "comm has stream-ordered calls in a group that has not ended");
-    return RONDO_OK;
+    return capture_check_blocking(comm ? "rondo_comm_free" : "rondo_finalize");
 }
 
 void group_add_request(struct rondo_request *request)

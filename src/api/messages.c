@@ -133,13 +133,19 @@ static rondo_status submit_to_stream(rondo_comm *comm, const struct message_orde
                                  order->kind == MESSAGE_RECEIVE, when);
 }
 
+static rondo_status check_when(rondo_when when)
+{
+    return when.mode == WHEN_NOW ? capture_check_blocking("a message with rondo_now")
+                                 : when_check(when);
+}
+
 static rondo_status transfer(struct message_order *order, const void *data, size_t count,
                              rondo_type type, rondo_comm *comm, rondo_when when)
 {
     struct buffer buffer;
     rondo_status status = submit_begin(comm, when);
     if (!status)
-        status = when_check(when);
+        status = check_when(when);
     if (!status)
         status = check_address(comm, order, when_on_stream(when));
     if (!status)
@@ -181,6 +187,8 @@ static rondo_status probe(const struct message_order *order, bool *found, rondo_
     rondo_status status = check_comm(comm, "comm");
     if (!status)
         status = check_address(comm, order, false);
+    if (!status && !found)
+        status = capture_check_blocking("a probe without found");
     if (status)
         return status;
     if (order->peer != RONDO_NO_RANK)
@@ -217,7 +225,7 @@ static rondo_status check_matched(rondo_matched *const *matched, rondo_when when
         return FAIL_NULL("matched");
     if (when_on_stream(when) || when.mode == WHEN_PERSISTENT)
         return FAIL(RONDO_ERROR_ARGUMENT, "when must be now or async to receive a matched message");
-    return when_check(when);
+    return check_when(when);
 }
 
 rondo_status rondo_recv_matched(void *out, size_t count, rondo_type type, rondo_matched **matched,

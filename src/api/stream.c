@@ -46,8 +46,11 @@ rondo_status rondo_wait_comm(rondo_comm *comm, void *compute_stream)
 
 rondo_status rondo_comm_sync(rondo_comm *comm)
 {
+    rondo_status status = capture_check_blocking(__func__);
+    if (status)
+        return status;
     struct stream_engine *engine;
-    rondo_status status = find_engine(comm, &engine);
+    status = find_engine(comm, &engine);
     if (!status)
         status = stream_engine_sync(engine);
     return status && (!comm || !fault_status(&comm->fault)) ? status : rondo_comm_status(comm);

@@ -75,6 +75,8 @@ rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_
 {
     rondo_status status = when_check(when);
     status = status ? status : checked;
+    if (!status && when.mode == WHEN_NOW)
+        status = capture_check_blocking("a collective with rondo_now");
     if (when.mode == WHEN_PERSISTENT)
         return submit_persistent(comm, call, status, when);
     bool on_stream = when_on_stream(when);

@@ -17,6 +17,9 @@ rondo_status rondo_wait(rondo_request **request)
     if (!request)
         return FAIL_NULL("request");
     struct rondo_request *run = *request;
+    rondo_status status = run ? capture_check_blocking("a wait for a request") : RONDO_OK;
+    if (status)
+        return status;
     if (run && run->kind != REQUEST_PERSISTENT) {
         *request = NULL;
         return request_complete(run);
@@ -92,6 +95,8 @@ rondo_status rondo_wait_any(rondo_request **requests, int count, int *index)
         return FAIL_NULL("index");
     *index = -1;
     rondo_status status = check_requests(requests, count);
+    if (!status && count)
+        status = capture_check_blocking("a wait for a request");
     if (status || !count)
         return status;
     struct rondo_request **runs = malloc((size_t)count * sizeof(struct rondo_request *));

@@ -1,0 +1,124 @@
+/* Captures graphs, and replays them. */
+#include "api/check.h"
+#include "api/timing/capture.h"
+#include "api/timing/queue.h"
+
+#include <rondo/graph.h>
+#include <stdlib.h>
+
+struct rondo_graph {
+    const rondo_device_table *table;
+    int device;
+    void *handle;
+    size_t nodes;
+};
+
+static rondo_status begin_on_device(const rondo_device_table *table, void *stream, int device)
+{
+    rondo_status status = capture_add(stream, device);
+    if (status)
+        return status;
+    status = table->graph_begin(stream);
+    if (status)
+        capture_remove(stream, &device);
+    return status;
+}
+
+rondo_status rondo_graph_begin(void *stream)
+{
+    const rondo_device_table *table;
+    int devices, device;
+    rondo_status status = device_start(&table, &devices);
+    if (status)
+        return status;
+    if (!table->graph_begin)
+        return FAIL(RONDO_ERROR_UNSUPPORTED, "%s devices have no graphs", table->name);
+    if (table->stream_kind(stream) == RONDO_STREAM_DEFAULT)
+        return FAIL(RONDO_ERROR_ARGUMENT, "stream is the default stream, which cannot be captured");
+    status = queue_enter(table, stream, __func__, &device);
+    if (status)
+        return status;
+    status = begin_on_device(table, stream, device);
+    table->leave();
+    return status;
+}
+
+static rondo_status end_on_device(void *stream, rondo_graph **graph, rondo_graph ended)
+{
+    rondo_status status = ended.table->graph_end(stream, &ended.handle, &ended.nodes);
+    if (status)
+        return FAIL(status,
+                    "the capture has ended without a graph (one cause is a stream that joined it "
+                    "and was not waited for, as by rondo_wait_comm): %s",
+                    rondo_last_error());
+    *graph = malloc(sizeof **graph);
+    if (!*graph) {
+        ended.table->graph_free(ended.handle);
+        return FAIL_NO_MEMORY("a graph");
+    }
+    **graph = ended;
+    return RONDO_OK;
+}
+
+rondo_status rondo_graph_end(void *stream, rondo_graph **graph)
+{
+    if (!graph)
+        return FAIL_NULL("graph");
+    *graph = NULL;
+    rondo_status status = queue_check_group(__func__);
+    if (status)
+        return status;
+    int device;
+    if (!capture_remove(stream, &device))
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "this rondo_graph_end has no rondo_graph_begin on that stream in this thread");
+    const rondo_device_table *table = device_table();
+    status = table->enter(device);
+    if (status)
+        return status;
+    status = end_on_device(stream, graph, (rondo_graph){.table = table, .device = device});
+    table->leave();
+    return status;
+}
+
+rondo_status rondo_graph_nodes(const rondo_graph *graph, size_t *count)
+{
+    if (!graph || !count)
+        return FAIL_NULL(graph ? "count" : "graph");
+    *count = graph->nodes;
+    return RONDO_OK;
+}
+
+rondo_status rondo_graph_run(rondo_graph *graph, void *stream)
+{
+    if (!graph)
+        return FAIL_NULL("graph");
+    int device;
+    rondo_status status = queue_enter(graph->table, stream, __func__, &device);
+    if (status)
+        return status;
+    if (device == graph->device)
+        status = graph->table->graph_run(graph->handle, stream);
+    else
+        status = FAIL(RONDO_ERROR_ARGUMENT, "stream is on device %d, and graph on device %d",
+                      device, graph->device);
+    graph->table->leave();
+    return status;
+}
+
+rondo_status rondo_graph_free(rondo_graph **graph)
+{
+    if (!graph)
+        return FAIL_NULL("graph");
+    if (!*graph)
+        return RONDO_OK;
+    const rondo_device_table *table = (*graph)->table;
+    rondo_status status = table->enter((*graph)->device);
+    if (!status) {
+        table->graph_free((*graph)->handle);
+        table->leave();
+    }
+    free(*graph);
+    *graph = NULL;
+    return status;
+}
