@@ -91,49 +91,51 @@ struct rondo_request *when_hold_run(rondo_request *handle)
     return run;
 }
 
-/* Does nothing if the run is not `old` any more. */
-static void replace_run(struct persistent *persistent, struct rondo_request *old,
-                        struct rondo_request *run)
+/* A callback may have started the next run meanwhile. */
+static void forget_run(struct persistent *persistent, struct rondo_request *run)
 {
     pthread_mutex_lock(&persistent->lock);
-    bool current = persistent->run == old;
+    bool current = persistent->run == run;
     if (current)
-        persistent->run = run;
+        persistent->run = NULL;
     pthread_mutex_unlock(&persistent->lock);
-    if (current && old)
-        request_release(old);
+    if (current)
+        request_release(run);
 }
 
 rondo_status when_collect(rondo_request **handle, struct rondo_request *run)
 {
     struct persistent *persistent = as_persistent(*handle);
     if (persistent)
-        replace_run(persistent, run, NULL);
+        forget_run(persistent, run);
     else
         rondo_request_free(handle);
     return request_result(run);
 }
 
 /* A run that is in its callback has ended, and gives way to the next. */
-static rondo_status clear_run(struct persistent *persistent)
+static bool is_running(struct persistent *persistent)
 {
-    struct rondo_request *run = when_hold_run(&persistent->handle);
-    if (!run)
-        return RONDO_OK;
-    bool ended = request_is_calling_back(run);
-    if (ended)
-        replace_run(persistent, run, NULL);
-    request_release(run);
-    return ended ? RONDO_OK
-                 : FAIL(RONDO_ERROR_ARGUMENT, "request is running; wait for it before a new start");
+    pthread_mutex_lock(&persistent->lock);
+    bool running = persistent->run && !request_is_calling_back(persistent->run);
+    pthread_mutex_unlock(&persistent->lock);
+    return running;
 }
 
-static void notify_held(struct rondo_request *run, rondo_callback *callback, void *context)
+/* The run takes the last one's place and gets its callback in one step. Otherwise a wait in another
+ * thread could find no run, or one that is done, and return with a callback still to come. */
+static void show_run(struct persistent *persistent, struct rondo_request *run)
 {
-    if (!run)
-        return;
-    request_notify(run, callback, context);
-    request_release(run);
+    const struct rondo_request *handle = &persistent->handle;
+    pthread_mutex_lock(&persistent->lock);
+    struct rondo_request *last = persistent->run;
+    persistent->run = run;
+    bool due = handle->callback && request_set_callback(run, handle->callback, handle->context);
+    pthread_mutex_unlock(&persistent->lock);
+    if (last)
+        request_release(last);
+    if (due)
+        request_call_back(run);
 }
 
 rondo_status rondo_start(rondo_request *request)
@@ -142,16 +144,13 @@ rondo_status rondo_start(rondo_request *request)
     if (!persistent)
         return request ? FAIL(RONDO_ERROR_ARGUMENT, "request is not persistent")
                        : FAIL_NULL("request");
+    if (is_running(persistent))
+        return FAIL(RONDO_ERROR_ARGUMENT, "request is running; wait for it before a new start");
     struct rondo_request *run = NULL;
-    rondo_status status = clear_run(persistent);
+    rondo_status status = persistent->call->start(persistent->call, &run);
     if (!status)
-        status = persistent->call->start(persistent->call, &run);
-    if (status)
-        return status;
-    replace_run(persistent, NULL, run);
-    if (request->callback)
-        notify_held(when_hold_run(request), request->callback, request->context);
-    return RONDO_OK;
+        show_run(persistent, run);
+    return status;
 }
 
 rondo_status rondo_request_notify(rondo_request *request, rondo_callback *callback, void *context)
@@ -164,7 +163,12 @@ rondo_status rondo_request_notify(rondo_request *request, rondo_callback *callba
         request->callback = callback;
         request->context = context;
     }
-    notify_held(when_hold_run(request), callback, context);
+    struct rondo_request *run = when_hold_run(request);
+    if (!run)
+        return RONDO_OK;
+    if (request_set_callback(run, callback, context))
+        request_call_back(run);
+    request_release(run);
     return RONDO_OK;
 }
 

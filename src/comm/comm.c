@@ -314,7 +314,7 @@ rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
 
 bool comm_idle(const rondo_comm *comm)
 {
-    return !comm->setups && (!comm->host || host_engine_idle(comm->host));
+    return !comm->setups && (!comm->host || host_engine_quiet(comm->host));
 }
 
 static void destroy_stream(rondo_comm *comm)

@@ -52,7 +52,7 @@ struct rondo_comm {
     atomic_bool greeted; /* every rank is known to have made it */
     atomic_bool closing;
     atomic_int setups;     /* under way */
-    atomic_int dependents; /* its twins and its splits under way, which its end waits for */
+    atomic_int dependents; /* twins, splits and starts under way, which its end waits for */
     bool crowded, shares_memory;
     struct site *sites; /* of the local ranks */
     struct host_engine *host;
@@ -96,7 +96,7 @@ rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, ro
 rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
                        struct process *const *processes);
 
-/* Whether no set-up and no host-ordered call is under way. */
+/* Of a twin: whether no set-up, no collective and no callback is under way. */
 bool comm_idle(const rondo_comm *comm);
 
 /* Lets its pending calls finish, tells its peers that it has left, and frees it. */

@@ -170,19 +170,28 @@ static void await_setup(const rondo_comm *twin)
     twin->elder->twins.waiters--;
 }
 
-rondo_status twin_comm(struct twin *twin, rondo_comm **comm)
+rondo_status twin_hold(struct twin *twin, rondo_comm **comm)
 {
-    *comm = NULL;
-    if (!twin->comm)
+    pthread_mutex_lock(&lock);
+    rondo_comm *held = *comm = twin->comm;
+    if (held)
+        held->dependents++;
+    pthread_mutex_unlock(&lock);
+    if (!held)
         return FAIL(RONDO_ERROR_ARGUMENT, "the request's communicator has been freed");
-    if (twin->comm->setups)
-        await_setup(twin->comm);
+    if (held->setups)
+        await_setup(held);
     /* The parent shows a failure a moment before its twins do. */
-    struct fault *shared = &twin->comm->elder->fault;
-    if (fault_status(shared))
-        return fault_report(shared, NULL);
-    *comm = twin->comm;
-    return RONDO_OK;
+    struct fault *shared = &held->elder->fault;
+    rondo_status status = fault_status(shared) ? fault_report(shared, NULL) : RONDO_OK;
+    if (status)
+        twin_let_go(held);
+    return status;
+}
+
+void twin_let_go(rondo_comm *comm)
+{
+    comm->dependents--; /* from here on it may be freed */
 }
 
 void twin_free(struct twin *twin)

@@ -13,8 +13,10 @@ struct twin;
  * takes its place in that order: it gives RONDO_OK and NULL, and leaves the last error alone. */
 rondo_status twin_create(rondo_comm *parent, const struct signature *call, struct twin **twin);
 
-/* Waits until it is ready, under the deadline. It refuses a twin whose parent has been freed. */
-rondo_status twin_comm(struct twin *twin, rondo_comm **comm);
+/* Waits until it is ready, under the deadline, and keeps it until it is let go: a callback may be
+ * starting it while another thread frees the parent. It refuses one whose parent has been freed. */
+rondo_status twin_hold(struct twin *twin, rondo_comm **comm);
+void twin_let_go(rondo_comm *comm);
 
 /* Waits for nobody: one that is still at work is freed later. The parent may be gone. */
 void twin_free(struct twin *twin);

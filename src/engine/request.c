@@ -5,9 +5,10 @@
 
 #include <stdlib.h>
 
-enum { HAS_CALLBACK = 1, HAS_ENDED = 2 };
-
-static _Thread_local const struct rondo_request *calling_back;
+/* This thread's callback that is running, and then those that wait their turn. */
+static _Thread_local struct {
+    struct rondo_request *first, *last;
+} due;
 
 rondo_status request_create(struct rondo_request **request)
 {
@@ -21,71 +22,93 @@ rondo_status request_create(struct rondo_request **request)
 void request_finish_at_birth(struct rondo_request *request)
 {
     atomic_store_explicit(&request->owners, 1, memory_order_relaxed);
-    atomic_store_explicit(&request->meeting, HAS_ENDED, memory_order_relaxed);
-    atomic_store_explicit(&request->done, true, memory_order_relaxed);
+    atomic_store_explicit(&request->state, REQUEST_HAS_ENDED, memory_order_relaxed);
 }
 
-static unsigned meet(struct rondo_request *request, unsigned news)
+/* Says whether the other side has come first. */
+static bool meet(struct rondo_request *request, enum request_state news)
 {
-    return atomic_fetch_or_explicit(&request->meeting, news, memory_order_acq_rel);
+    return atomic_fetch_or_explicit(&request->state, news, memory_order_acq_rel) != 0;
 }
 
 static void mark_done(struct rondo_request *request)
 {
-    bool on_stack = request->on_stack;
-    atomic_store_explicit(&request->done, true, memory_order_release);
-    if (!on_stack)
-        request_release(request);
+    atomic_store_explicit(&request->state, REQUEST_HAS_ENDED, memory_order_release);
 }
 
 bool request_end(struct rondo_request *request, rondo_status status, const char *error)
 {
     request->status = status;
     request->error = status ? strdup(error) : NULL;
+    request->tally = NULL;
     counts_release(request->call.counts);
-    if (!request->on_stack && meet(request, HAS_ENDED) & HAS_CALLBACK)
+    if (request->on_stack)
+        mark_done(request);
+    else if (meet(request, REQUEST_HAS_ENDED))
         return true;
-    mark_done(request);
+    else
+        request_release(request);
     return false;
 }
 
-bool request_has_ended(const struct rondo_request *request)
+bool request_set_callback(struct rondo_request *request, rondo_callback *callback, void *context)
 {
-    return request_done(request) ||
-           atomic_load_explicit(&request->meeting, memory_order_relaxed) & HAS_ENDED;
+    request->callback = callback;
+    request->context = context;
+    if (!meet(request, REQUEST_OWES_CALLBACK))
+        return false;
+    request_retain(request); /* in place of the worker, who has let go */
+    request_count_callback(request, due.first ? due.first->tally : NULL);
+    return true;
 }
 
-static void run_callback(const struct rondo_request *request)
+void request_count_callback(struct rondo_request *request, atomic_int *tally)
 {
-    const struct rondo_request *outer = calling_back;
-    calling_back = request;
+    request->tally = tally;
+    if (tally)
+        atomic_fetch_add_explicit(tally, 1, memory_order_relaxed);
+}
+
+static void run_first_due(void)
+{
+    struct rondo_request *request = due.first;
     request->callback(request_result(request), request->context);
-    calling_back = outer;
+    due.first = request->next;
+    if (request->tally)
+        atomic_fetch_sub_explicit(request->tally, 1, memory_order_release);
+    mark_done(request);
+    request_release(request);
 }
 
 void request_call_back(struct rondo_request *request)
 {
-    run_callback(request);
-    mark_done(request);
+    bool nested = request_in_callback();
+    request->next = NULL;
+    *(nested ? &due.last->next : &due.first) = request;
+    due.last = request;
+    while (!nested && due.first)
+        run_first_due();
+}
+
+bool request_has_ended(const struct rondo_request *request)
+{
+    return atomic_load_explicit(&request->state, memory_order_relaxed) & REQUEST_HAS_ENDED;
 }
 
 bool request_is_calling_back(const struct rondo_request *request)
 {
-    return request == calling_back;
+    return request == due.first;
+}
+
+bool request_in_callback(void)
+{
+    return due.first != NULL;
 }
 
 void request_finish(struct rondo_request *request, rondo_status status, const char *error)
 {
     if (request_end(request, status, error))
         request_call_back(request);
-}
-
-void request_notify(struct rondo_request *request, rondo_callback *callback, void *context)
-{
-    request->callback = callback;
-    request->context = context;
-    if (meet(request, HAS_CALLBACK) & HAS_ENDED)
-        run_callback(request);
 }
 
 rondo_status request_result(const struct rondo_request *request)

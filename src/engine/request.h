@@ -15,21 +15,23 @@ enum request_kind {
     REQUEST_PERSISTENT /* likewise */
 };
 
+/* Each side sets its bit with acq_rel, which publishes the status or the callback, and the second
+ * to come runs the callback. That bit is then cleared with a release, which pairs with
+ * request_done. */
+enum request_state { REQUEST_HAS_ENDED = 1, REQUEST_OWES_CALLBACK = 2 };
+
 struct rondo_request {
-    /* Its owners: the caller, and until it is done whoever does the work. The worker's release
-     * publishes the status. */
+    /* Its owners: the caller, and until it is done whoever does the work. */
     atomic_int owners;
-    atomic_bool done;
+    atomic_uint state;
     atomic_bool awaited; /* for the deadline of a worker that is a thread; it orders nothing */
     bool on_stack;       /* it has no owners, since its caller stays until it is done */
     uint8_t kind;
     rondo_status status;
 
-    /* Whether it has a callback, and whether it has ended. Each side sets its bit with acq_rel,
-     * which publishes the callback or the status, and the second to come runs the callback. */
-    atomic_uint meeting;
     rondo_callback *callback;
     void *context;
+    atomic_int *tally; /* of callbacks that are due, which counts this one; or NULL */
     char *error;
 
     struct strand *strand; /* NULL where a thread of its own does the work */
@@ -45,9 +47,8 @@ static inline void request_init(struct rondo_request *request, enum request_kind
                                 bool on_stack)
 {
     atomic_init(&request->owners, 2);
-    atomic_init(&request->done, false);
+    atomic_init(&request->state, 0);
     atomic_init(&request->awaited, false);
-    atomic_init(&request->meeting, 0);
     request->on_stack = on_stack;
     request->kind = (uint8_t)kind;
     request->status = RONDO_OK;
@@ -68,10 +69,20 @@ rondo_status request_create(struct rondo_request **request);
 /* Ends it, for a worker that holds no lock. `error` goes with a status that is not RONDO_OK. */
 void request_finish(struct rondo_request *request, rondo_status status, const char *error);
 
-/* The same in two halves. The second is needed, with no lock held, if the first gives true. The
- * request is done only after its callback, so that a wait outlasts the use of the context. */
+/* The same without the callback. Where this or the next gives true, the callback is due. */
 bool request_end(struct rondo_request *request, rondo_status status, const char *error);
+
+/* For an owner of one that has no callback yet. */
+bool request_set_callback(struct rondo_request *request, rondo_callback *callback, void *context);
+
+/* Runs a callback that is due, with no lock held. The request is done only after it, so that a wait
+ * outlasts the use of the context. Inside another callback it is left until that one returns, as a
+ * chain of calls that end at once would otherwise overflow the stack. */
 void request_call_back(struct rondo_request *request);
+
+/* Has the tally count a callback that is due, until it and those that it leaves have returned. The
+ * release that ends this publishes what they did. */
+void request_count_callback(struct rondo_request *request, atomic_int *tally);
 
 /* For whoever holds the lock under which it ends. Its callback may still be to come. */
 bool request_has_ended(const struct rondo_request *request);
@@ -79,12 +90,12 @@ bool request_has_ended(const struct rondo_request *request);
 /* Whether this thread is inside its callback, where it counts as done. */
 bool request_is_calling_back(const struct rondo_request *request);
 
-/* For one that has no callback yet. If it has ended, this runs the callback. */
-void request_notify(struct rondo_request *request, rondo_callback *callback, void *context);
+/* Whether this thread is inside any callback. */
+bool request_in_callback(void);
 
 static inline bool request_done(const struct rondo_request *request)
 {
-    return atomic_load_explicit(&request->done, memory_order_acquire);
+    return atomic_load_explicit(&request->state, memory_order_acquire) == REQUEST_HAS_ENDED;
 }
 
 /* The status of one that is done, with its message as this thread's last error. */

@@ -1,5 +1,5 @@
 MESSAGE_TESTS = tests/messages/matching tests/messages/flow tests/messages/requests \
-	tests/messages/random tests/messages/threads tests/messages/failures
+	tests/messages/random tests/messages/threads tests/messages/failures tests/messages/callbacks
 MESSAGE_TEST_SUPPORT = tests/messages/parcel.c tests/messages/parcel.h
 check_PROGRAMS += $(MESSAGE_TESTS)
 TESTS += $(MESSAGE_TESTS)
@@ -27,3 +27,7 @@ tests_messages_threads_LDFLAGS = -no-install
 tests_messages_failures_SOURCES = tests/messages/failures.c $(MESSAGE_TEST_SUPPORT)
 tests_messages_failures_LDADD = $(RANKS_LIBS)
 tests_messages_failures_LDFLAGS = -no-install
+
+tests_messages_callbacks_SOURCES = tests/messages/callbacks.c $(MESSAGE_TEST_SUPPORT)
+tests_messages_callbacks_LDADD = $(RANKS_LIBS)
+tests_messages_callbacks_LDFLAGS = -no-install

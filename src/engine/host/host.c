@@ -96,6 +96,11 @@ bool host_engine_idle(const struct host_engine *engine)
     return !strand_requests(engine->strand) && messenger_idle(engine->messenger);
 }
 
+bool host_engine_quiet(struct host_engine *engine)
+{
+    return strand_is_quiet(engine->strand);
+}
+
 struct planner *host_engine_planner(struct host_engine *engine)
 {
     return &engine->planner;
@@ -153,7 +158,7 @@ rondo_status host_engine_create(const struct station *station, struct link_pair 
 void host_engine_destroy(struct host_engine *engine)
 {
     messenger_finish(engine->messenger);
-    host_drain(engine->strand);
+    host_settle(engine->strand);
     strand_close(engine->strand);
     link_pair_close(links_of(engine));
     messenger_destroy(engine->messenger);

@@ -25,6 +25,9 @@ void host_engine_submit(struct host_engine *engine, struct rondo_request *reques
 /* Whether no peer is waiting for this rank to finish a call. */
 bool host_engine_idle(const struct host_engine *engine);
 
+/* Whether its collectives and their callbacks are all over. It may give a false no. */
+bool host_engine_quiet(struct host_engine *engine);
+
 /* Cancels the receives that nothing has matched, lets the other calls finish, and closes the links.
  */
 void host_engine_destroy(struct host_engine *engine);

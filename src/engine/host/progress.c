@@ -190,6 +190,23 @@ void host_drain(struct strand *strand)
     attend(strand, NULL);
 }
 
+/* A callback that frees a communicator, though it must not, would wait for itself. */
+void host_settle(struct strand *strand)
+{
+    struct backoff backoff = {.crowded = true};
+    for (host_drain(strand); !request_in_callback() && !strand_is_quiet(strand); host_drain(strand))
+        if (!host_progress())
+            backoff_pause(&backoff);
+}
+
+/* A thread whose waits all end at once must still advance the other requests. */
+static void advance_others_seldom(void)
+{
+    static _Thread_local unsigned waits;
+    if (++waits % SELDOM == 0)
+        advance_others(NULL);
+}
+
 static int first_done(struct rondo_request *const *requests, int count)
 {
     for (int i = 0; i < count; i++)
@@ -216,6 +233,7 @@ static bool any_crowded(struct rondo_request *const *requests, int count)
 /* None of them is on a stack, so their strands count as unattended. */
 int host_wait_any(struct rondo_request *const *requests, int count)
 {
+    advance_others_seldom();
     int index = first_done(requests, count);
     if (index >= 0)
         return index;
@@ -237,10 +255,11 @@ int host_wait_any(struct rondo_request *const *requests, int count)
 
 void host_wait(struct rondo_request *request)
 {
-    if (request_done(request))
-        return;
-    if (request->strand)
-        attend(request->strand, request);
-    else
+    if (!request->strand) {
         host_wait_any(&request, 1);
+        return;
+    }
+    advance_others_seldom();
+    if (!request_done(request))
+        attend(request->strand, request);
 }

@@ -17,4 +17,7 @@ int host_wait_any(struct rondo_request *const *requests, int count);
 /* Waits until the strand has no requests. */
 void host_drain(struct strand *strand);
 
+/* The same, and also for their callbacks in other threads, and for what those start. */
+void host_settle(struct strand *strand);
+
 #endif

@@ -55,6 +55,16 @@ void strand_unlock(struct strand *strand)
     }
 }
 
+bool strand_is_quiet(struct strand *strand)
+{
+    if (!strand_try_lock(strand))
+        return false;
+    bool quiet =
+        !strand_requests(strand) && !atomic_load_explicit(&strand->callbacks, memory_order_acquire);
+    strand_unlock(strand);
+    return quiet;
+}
+
 static void count_request(struct strand *strand, const struct rondo_request *request, int change)
 {
     atomic_store_explicit(&strand->requests, strand_requests(strand) + change,
@@ -80,6 +90,7 @@ void strand_finish(struct strand *strand, struct rondo_request *request, rondo_s
         strand->stalled = NULL;
     if (!request_end(request, status, error))
         return;
+    request_count_callback(request, &strand->callbacks);
     request->next = NULL;
     if (strand->first_due)
         strand->last_due->next = request;

@@ -47,6 +47,7 @@ struct strand {
     int async_requests;
     bool asks_for_thread, has_thread;
     struct rondo_request *first_due, *last_due; /* their callbacks run at the unlock */
+    atomic_int callbacks;                       /* the tally of those that have not returned */
 
     /* The stall that was last reported, until its request ends. */
     const struct rondo_request *stalled;
@@ -73,6 +74,10 @@ void strand_lock(struct strand *strand);
 
 /* Then runs the callbacks of the requests that ended under the lock. */
 void strand_unlock(struct strand *strand);
+
+/* Whether it has no request, and no callback that has yet to return. It never waits, and gives
+ * false while another thread has the lock. */
+bool strand_is_quiet(struct strand *strand);
 
 /* With the lock: a request begins and ends. */
 void strand_add(struct strand *strand, struct rondo_request *request);

@@ -90,7 +90,6 @@ static void give_up_unmatched(struct messenger *messenger)
             post_end(messenger, send, RONDO_ERROR_PEER_LOST,
                      "a rank freed the communicator without receiving its message to itself");
     }
-    match_free_early(messenger);
 }
 
 /* What has reached the links by now still finds its receive. */
@@ -100,8 +99,9 @@ void messenger_finish(struct messenger *messenger)
     if (strand_requests(messenger->strand))
         advance(messenger);
     give_up_unmatched(messenger);
+    messenger->finishing = true;
     strand_unlock(messenger->strand);
-    host_drain(messenger->strand);
+    host_settle(messenger->strand);
 }
 
 void messenger_destroy(struct messenger *messenger)
@@ -135,16 +135,18 @@ static rondo_status report_fault(const struct messenger *messenger,
     return fault_report(messenger->station.fault, &signature);
 }
 
-/* Takes the lock, unless the communicator has failed. The peer is NULL for any source. */
+/* Takes the lock, unless the communicator has failed or is ending. Any source has no peer. */
 static rondo_status enter(struct messenger *messenger, const struct message_order *order,
                           struct peer **peer)
 {
     strand_lock(messenger->strand);
     *peer = order->peer == RONDO_ANY_SOURCE ? NULL : peer_get(messenger, order->peer);
-    if (!messenger_failed(messenger))
+    bool finishing = messenger->finishing;
+    if (!finishing && !messenger_failed(messenger))
         return RONDO_OK;
     strand_unlock(messenger->strand);
-    return report_fault(messenger, order);
+    return finishing ? FAIL(RONDO_ERROR_ARGUMENT, "comm is being freed, and takes no more messages")
+                     : report_fault(messenger, order);
 }
 
 /* A rank that only sends has not read its refunds, and does so before it settles for an offer. */

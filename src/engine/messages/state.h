@@ -115,6 +115,7 @@ struct messenger {
     unsigned turn;
     bool moved;
     bool satisfied; /* a blocked caller's post has just ended */
+    bool finishing; /* only a callback can still call, and it is refused */
     bool withdrawn;
 };
 
