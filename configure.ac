@@ -26,6 +26,10 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.4], [],
     [AC_MSG_ERROR([hwloc 2.4 or later is missing; Debian and Ubuntu call it libhwloc-dev])])
 PKG_CHECK_MODULES([PMIX], [pmix >= 4], [],
     [AC_MSG_ERROR([PMIx 4 or later is missing; Debian and Ubuntu call it libpmix-dev])])
+AC_CHECK_TYPE([DLDevice], [],
+    [AC_MSG_ERROR([DLPack 0.6 or later is missing; Debian and Ubuntu call it libdlpack-dev])],
+    [[#include <dlpack/dlpack.h>
+      enum { since_0_6 = kDLCUDAManaged };]])
 RONDO_CHECK_CUDA
 
 AC_CONFIG_FILES([Makefile rondo.pc])

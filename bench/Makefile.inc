@@ -25,3 +25,12 @@ bench/nccl_times: bench/nccl_times.cu bench/gpu_buffers.cuh bench/data.h bench/m
 EXTRA_DIST += bench/compare bench/copy_floor.cu bench/gpu_buffers.cuh bench/data.h bench/method.h \
 	bench/mpi_times.c bench/nccl_times.cu
 CLEANFILES += bench/copy_floor bench/mpi_times bench/nccl_times
+
+# `make check` builds this one, so that it keeps compiling, but does not run it.
+if HAVE_CUDA
+check_PROGRAMS += bench/convert_times
+bench_convert_times_SOURCES = bench/convert_times.cu
+bench_convert_times_LDADD = librondo.la $(CUDART_LIBS)
+bench_convert_times_DEPENDENCIES = librondo.la
+bench_convert_times_LINK = $(LINK) -no-install
+endif

@@ -47,6 +47,13 @@ installs_only_the_missing() {
         called 'apt-get install( -[-a-z]+)* automake libpmix-dev'
 }
 
+installs_a_missing_header() {
+    new_machine
+    stand_in bin/gcc 'exit 1'
+    bootstrap build && called 'gcc .*dlpack/dlpack\.h.*' &&
+        called 'apt-get install( -[-a-z]+)* libdlpack-dev'
+}
+
 installs_through_sudo() {
     new_machine
     rm bin/automake
@@ -97,6 +104,7 @@ demo_falls_back_only_for_lack_of_a_gpu() {
 on_processes='rondo-run -n 4 build/rondo-bench all_gather --max 4M'
 
 check "only the missing packages are installed, and they are named" installs_only_the_missing
+check "a header that the compiler does not find is installed" installs_a_missing_header
 check "a user installs through sudo, and without it is told what to ask for" installs_through_sudo
 check "without apt-get it names what is missing, and stops" stops_on_other_systems
 check "configure runs again only for new arguments" configures_once_for_the_same_arguments

@@ -1,0 +1,130 @@
+/* Elements to and from the float or double that holds them in between, to the bits that
+ * base/convert.h lays down. CUDA's headers for narrow floats would double the time to compile. */
+#pragma once
+
+#include "base/convert_narrow.h"
+
+#include <rondo/types.h>
+#include <type_traits>
+
+#define INLINE __device__ __forceinline__
+
+template <int bytes>
+using unsigned_of = std::conditional_t<
+    bytes == 1, uint8_t,
+    std::conditional_t<bytes == 2, uint16_t, std::conditional_t<bytes == 4, uint32_t, uint64_t>>>;
+
+/* Of a value's two neighbours, the odd one. Its last bit says whether any was lost, so rounding it
+ * to at least two bits fewer is the same as rounding the value. */
+INLINE float odd_one(float below, float above)
+{
+    return __float_as_uint(below) & 1 ? below : above;
+}
+
+INLINE double odd_one(double below, double above)
+{
+    return __double2loint(below) & 1 ? below : above;
+}
+
+/* Exact where `wide` has the bits, and otherwise rounded to odd. */
+template <typename wide, typename T> INLINE wide widen(T value)
+{
+    constexpr bool to_float = std::is_same_v<wide, float>, is_signed = std::is_signed_v<T>;
+    if constexpr (sizeof(T) < sizeof(wide) || std::is_same_v<T, wide>)
+        return wide(value);
+    else if constexpr (std::is_same_v<T, double>)
+        return odd_one(__double2float_rd(value), __double2float_ru(value));
+    else if constexpr (sizeof(T) == 4 && is_signed)
+        return odd_one(__int2float_rd(value), __int2float_ru(value));
+    else if constexpr (sizeof(T) == 4)
+        return odd_one(__uint2float_rd(value), __uint2float_ru(value));
+    else if constexpr (to_float && is_signed)
+        return odd_one(__ll2float_rd(value), __ll2float_ru(value));
+    else if constexpr (to_float)
+        return odd_one(__ull2float_rd(value), __ull2float_ru(value));
+    else if constexpr (is_signed)
+        return odd_one(__ll2double_rd(value), __ll2double_ru(value));
+    else
+        return odd_one(__ull2double_rd(value), __ull2double_ru(value));
+}
+
+INLINE float from_float16(uint16_t bits)
+{
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+INLINE float from_e5m2(uint8_t bits)
+{
+    return from_float16(uint16_t(bits << 8));
+}
+
+INLINE float from_e4m3(uint8_t bits)
+{
+#if __CUDA_ARCH__ >= 890
+    uint32_t pair;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(uint16_t(bits)));
+    return from_float16(uint16_t(pair));
+#else
+    return narrow_widen(bits, NARROW_E4M3);
+#endif
+}
+
+/* The instructions that round two floats at once are the fast ones. They put the second operand in
+ * the low half, and make NaN canonical. */
+template <rondo_type type> INLINE uint32_t round_pair(float low, float high)
+{
+    uint32_t pair;
+    if constexpr (type == RONDO_FLOAT16) {
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    } else if constexpr (type == RONDO_BFLOAT16) {
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    } else {
+#if __CUDA_ARCH__ >= 890
+        uint16_t bytes;
+        if constexpr (type == RONDO_FLOAT8_E4M3)
+            asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bytes) : "f"(high), "f"(low));
+        else
+            asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(bytes) : "f"(high), "f"(low));
+        pair = bytes;
+#else
+        constexpr narrow_format format =
+            type == RONDO_FLOAT8_E4M3 ? narrow_format NARROW_E4M3 : narrow_format NARROW_E5M2;
+        pair = narrow_round(low, format) | narrow_round(high, format) << 8;
+#endif
+    }
+    return pair;
+}
+
+/* The instructions saturate. They make 0 of NaN only where neither side has 64 bits. */
+template <typename T, typename wide> INLINE T to_integer(wide value)
+{
+    constexpr bool is_signed = std::is_signed_v<T>;
+    if constexpr (sizeof(T) < 4) {
+        constexpr int most = (1 << (8 * sizeof(T) - is_signed)) - 1;
+        return T(max(min(__float2int_rn(value), most), is_signed ? -most - 1 : 0));
+    } else if constexpr (sizeof(T) == 4 && sizeof(wide) == 4) {
+        return is_signed ? T(__float2int_rn(value)) : T(__float2uint_rn(value));
+    } else if constexpr (sizeof(T) == 4) {
+        return value != value ? 0
+               : is_signed    ? T(__double2int_rn(value))
+                              : T(__double2uint_rn(value));
+    } else if constexpr (sizeof(wide) == 4) {
+        return value != value ? 0 : is_signed ? T(__float2ll_rn(value)) : T(__float2ull_rn(value));
+    } else {
+        return value != value ? 0
+               : is_signed    ? T(__double2ll_rn(value))
+                              : T(__double2ull_rn(value));
+    }
+}
+
+template <typename wide> INLINE uint32_t to_float32(wide value)
+{
+    return value != value ? INT32_MAX : __float_as_uint(float(value));
+}
+
+template <typename wide> INLINE uint64_t to_float64(wide value)
+{
+    return value != value ? INT64_MAX : __double_as_longlong(double(value));
+}
