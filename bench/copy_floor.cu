@@ -1,6 +1,6 @@
-/* copy_floor all_gather RANKS SIZES: the time that one kernel takes to do all of an all-gather's
- * copies on one GPU. It reads each input once, writes it to every output, and waits for nobody, so
- * ranks that share that GPU can hardly be faster. */
+/* copy_floor all_gather RANKS SIZES [--graph]: the time that one kernel takes to do all of an
+ * all-gather's copies on one GPU. It reads each input once, writes it to every output, and waits
+ * for nobody, so ranks that share that GPU can hardly be faster. */
 #include "bench/gpu_buffers.cuh"
 
 #include <algorithm>
@@ -22,6 +22,7 @@ struct Launch {
     Copies copies;
     int blocks, threads; /* for each input */
     GpuBuffers *first;   /* whose stream runs it */
+    cudaGraphExec_t batch = nullptr;
 };
 
 constexpr Grid GRIDS[] = {{1, 1024}, {2, 512}, {4, 512}, {8, 256}, {32, 256}};
@@ -44,19 +45,38 @@ static bool is_wide(size_t count)
     return count * sizeof(float) % sizeof(float4) == 0;
 }
 
+static void queue_batch(const Launch &launch, int calls)
+{
+    auto kernel = is_wide(launch.copies.count) ? copy_all<float4> : copy_all<float>;
+    dim3 grid(launch.blocks, launch.copies.ranks);
+    if (launch.batch)
+        check(cudaGraphLaunch(launch.batch, launch.first->stream));
+    else
+        for (int i = 0; i < calls; i++)
+            kernel<<<grid, launch.threads, 0, launch.first->stream>>>(launch.copies);
+}
+
 static double run_batch(void *context, int calls)
 {
     const Launch &launch = *static_cast<Launch *>(context);
-    auto kernel = is_wide(launch.copies.count) ? copy_all<float4> : copy_all<float>;
-    dim3 grid(launch.blocks, launch.copies.ranks);
     double start = clock_microseconds();
-    for (int i = 0; i < calls; i++)
-        kernel<<<grid, launch.threads, 0, launch.first->stream>>>(launch.copies);
+    queue_batch(launch, calls);
     launch.first->drain();
     return (clock_microseconds() - start) / calls;
 }
 
-static double time_grid(std::deque<GpuBuffers> &buffers, const Copies &copies, Grid grid)
+static void capture_batch(Launch &launch, int calls)
+{
+    cudaGraph_t graph;
+    check(cudaStreamBeginCapture(launch.first->stream, cudaStreamCaptureModeRelaxed));
+    queue_batch(launch, calls);
+    check(cudaStreamEndCapture(launch.first->stream, &graph));
+    check(cudaGraphInstantiate(&launch.batch, graph));
+    check(cudaGraphDestroy(graph));
+}
+
+static double time_grid(std::deque<GpuBuffers> &buffers, const Copies &copies, Grid grid,
+                        bool graph)
 {
     int multiprocessors;
     check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
@@ -65,9 +85,14 @@ static double time_grid(std::deque<GpuBuffers> &buffers, const Copies &copies, G
     size_t allowed = std::max(1, multiprocessors * grid.blocks_per_multiprocessor / copies.ranks);
     Launch launch{copies, (int)std::min(useful, allowed), grid.threads, &buffers.front()};
 
+    int calls = calls_in_batch(run_batch, &launch, MAX_STREAM_CALLS);
+    if (graph)
+        capture_batch(launch, calls);
     for (GpuBuffers &each : buffers)
         each.fill(copies.count);
-    double microseconds = median_time(run_batch, &launch, MAX_STREAM_CALLS);
+    double microseconds = median_of_batches(run_batch, &launch, calls);
+    if (graph)
+        check(cudaGraphExecDestroy(launch.batch));
     for (GpuBuffers &each : buffers)
         each.check_output();
     return microseconds;
@@ -77,6 +102,7 @@ int main(int argc, char **argv)
 {
     work wanted;
     Copies copies{};
+    bool graph = take_graph_option(&argc, argv);
     copies.ranks = parse_arguments(&wanted, argc, argv);
     if (wanted.operation != ALL_GATHER) {
         fputs("copy_floor: only all_gather has a floor\n", stderr);
@@ -93,7 +119,7 @@ int main(int argc, char **argv)
         copies.count = wanted.counts[i];
         double best = INFINITY;
         for (Grid grid : GRIDS)
-            best = std::min(best, time_grid(buffers, copies, grid));
+            best = std::min(best, time_grid(buffers, copies, grid, graph));
         print_time(copies.count, best);
     }
     return EXIT_SUCCESS;

@@ -96,6 +96,14 @@ static inline bool parse_work(struct work *work, const char *operation, char *si
     return true;
 }
 
+/* Says whether the last argument is --graph, and if so takes it away. */
+static inline bool take_graph_option(int *argc, char **argv)
+{
+    bool given = *argc > 1 && strcmp(argv[*argc - 1], "--graph") == 0;
+    *argc -= given;
+    return given;
+}
+
 static inline double clock_microseconds(void)
 {
     struct timespec now;
@@ -109,18 +117,29 @@ static inline int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* `run_batch` makes calls back to back, and gives every rank the slowest rank's time for one. */
-static inline double median_time(double (*run_batch)(void *context, int calls), void *context,
-                                 int most_calls)
+/* Makes calls back to back, and gives every rank the slowest rank's time for one. */
+typedef double batch_function(void *context, int calls);
+
+static inline int calls_in_batch(batch_function *run_batch, void *context, int most_calls)
 {
     run_batch(context, WARM_UP_CALLS);
     double fitting = BATCH_MICROSECONDS / run_batch(context, PROBE_CALLS);
     int calls = fitting > most_calls ? most_calls : (int)fitting;
+    return calls < MIN_CALLS ? MIN_CALLS : calls;
+}
+
+static inline double median_of_batches(batch_function *run_batch, void *context, int calls)
+{
     double times[BATCHES];
     for (int i = 0; i < BATCHES; i++)
-        times[i] = run_batch(context, calls < MIN_CALLS ? MIN_CALLS : calls);
+        times[i] = run_batch(context, calls);
     qsort(times, BATCHES, sizeof *times, ascending);
     return times[BATCHES / 2];
+}
+
+static inline double median_time(batch_function *run_batch, void *context, int most_calls)
+{
+    return median_of_batches(run_batch, context, calls_in_batch(run_batch, context, most_calls));
 }
 
 /* The first two columns of rondo-bench's table: bytes and microseconds. */

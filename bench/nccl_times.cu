@@ -1,5 +1,6 @@
-/* nccl_times OPERATION RANKS SIZES: times and checks an operation of NCCL. The ranks are threads,
- * and take the GPUs in turn. To share a GPU they need the settings that bench/compare gives. */
+/* nccl_times OPERATION RANKS SIZES [--graph]: times and checks an operation of NCCL, or replays of
+ * a batch of them. The ranks are threads, and take the GPUs in turn. To share a GPU they need the
+ * settings that bench/compare gives. */
 #include "bench/gpu_buffers.cuh"
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 struct Job {
     work wanted;
+    bool graph;
     int ranks, gpus;
     ncclUniqueId id;
     std::atomic<long> arrivals{0};
@@ -22,6 +24,7 @@ struct Rank {
     GpuBuffers &buffers;
     ncclComm_t comm = nullptr;
     size_t count = 0;
+    cudaGraphExec_t batch = nullptr;
 };
 
 static void check(ncclResult_t result)
@@ -75,18 +78,53 @@ static ncclResult_t call_once(const Rank &self)
     }
 }
 
+static void queue_batch(const Rank &self, int calls)
+{
+    if (self.batch)
+        check(cudaGraphLaunch(self.batch, self.buffers.stream));
+    else
+        for (int i = 0; i < calls; i++)
+            check(call_once(self));
+}
+
 static double run_batch(void *context, int calls)
 {
     Rank &self = *static_cast<Rank *>(context);
     Job &job = self.job;
     barrier(job);
     double start = clock_microseconds();
-    for (int i = 0; i < calls; i++)
-        check(call_once(self));
+    queue_batch(self, calls);
     check(cudaStreamSynchronize(self.buffers.stream));
     job.times[self.rank] = (clock_microseconds() - start) / calls;
     barrier(job);
     return *std::max_element(job.times, job.times + job.ranks);
+}
+
+/* The output is poisoned again, so that the check is of the replays. */
+static void capture_batch(Rank &self, int calls)
+{
+    cudaGraph_t graph;
+    self.buffers.fill(self.count);
+    barrier(self.job);
+    check(cudaStreamBeginCapture(self.buffers.stream, cudaStreamCaptureModeRelaxed));
+    queue_batch(self, calls);
+    check(cudaStreamEndCapture(self.buffers.stream, &graph));
+    check(cudaGraphInstantiate(&self.batch, graph));
+    check(cudaGraphDestroy(graph));
+    check(cudaGraphUpload(self.batch, self.buffers.stream));
+    check(cudaStreamSynchronize(self.buffers.stream));
+}
+
+static double time_calls(Rank &self)
+{
+    int calls = calls_in_batch(run_batch, &self, MAX_STREAM_CALLS);
+    if (self.job.graph)
+        capture_batch(self, calls);
+    double microseconds = median_of_batches(run_batch, &self, calls);
+    if (self.batch)
+        check(cudaGraphExecDestroy(self.batch));
+    self.batch = nullptr;
+    return microseconds;
 }
 
 static void run_rank(Job &job, int rank)
@@ -99,7 +137,7 @@ static void run_rank(Job &job, int rank)
     for (int i = 0; i < job.wanted.size_count; i++) {
         self.count = job.wanted.counts[i];
         buffers.fill(self.count);
-        double microseconds = median_time(run_batch, &self, MAX_STREAM_CALLS);
+        double microseconds = time_calls(self);
         buffers.check_output();
         barrier(job);
         if (rank == 0)
@@ -111,6 +149,7 @@ static void run_rank(Job &job, int rank)
 int main(int argc, char **argv)
 {
     Job job;
+    job.graph = take_graph_option(&argc, argv);
     job.ranks = parse_arguments(&job.wanted, argc, argv);
     check(cudaGetDeviceCount(&job.gpus));
     check(ncclGetUniqueId(&job.id));

@@ -113,6 +113,19 @@ needs_a_gpu() {
         grep -qE 'no GPU|built without CUDA' "$scratch/err"
 }
 
+# times_on_a_gpu COMMAND...
+# shellcheck disable=SC2016
+times_on_a_gpu() {
+    exits 0 "$@" --gpu --sizes 1K,1M --json &&
+        json_holds '2 == grep { $_->{right} && $_->{time_us} > 0 && $_->{gated_us} > 0 }
+            @{$_->{results}}'
+}
+
+# check_on_a_gpu NAME COMMAND...
+check_on_a_gpu() {
+    if [ "$gpu_status" = 3 ]; then skip "$1" "no GPU"; else check "$1" times_on_a_gpu "${@:2}"; fi
+}
+
 # prints OPTION PATTERN
 prints() {
     exits 0 "$TEST_BENCH" "$1" && grep -qE "$2" "$scratch/out"
@@ -160,6 +173,10 @@ check "one wrong bit on the last rank fails the run" notices flip 'rank 1.*byte 
 check "a byte that was not written fails the run" notices skip 'byte 0 of block 0.*never written'
 check "a library error is printed, and leaves the JSON valid" reports_an_error
 check "--gpu without a GPU exits with 3 and says why" needs_a_gpu
+gpu_status=0
+"$TEST_BENCH" barrier --gpu &>/dev/null || gpu_status=$?
+check_on_a_gpu "threads time a graph's replays" "$TEST_BENCH" all_reduce --threads 2 --graph
+check_on_a_gpu "processes are timed behind a gate" "$TEST_RUN" -n 2 "$TEST_BENCH" all_gather
 check "--help lists the operations" prints --help '^Operations:.* all_gather'
 check "--version prints one" prints --version '^rondo-bench [0-9]+\.[0-9]+'
 
@@ -172,6 +189,8 @@ check "it lists the types for an unknown one" refuses "bfloat16" all_gather --ty
 check "it lists the modes for an unknown one" refuses "async, persistent" all_gather --mode soon
 check "it lists the algorithms for an unknown one" refuses "ring" all_gather --algorithm magic
 check "it refuses stream mode on the host" refuses "needs --gpu" all_gather --mode stream
+check "it refuses a graph on the host" refuses "--graph needs --gpu" all_gather --graph
+check "it refuses a graph of blocking calls" refuses "stream mode" scan --gpu --graph --mode now
 check "it lists the operators for an unknown one" refuses "sum, product" reduce --op mean
 check "it refuses an operator without a reduction" refuses "takes no --op" gather --op sum
 check "it refuses a root where there is none" refuses "takes no --root" scan --root 0

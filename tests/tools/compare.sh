@@ -57,6 +57,15 @@ drops_an_unfinished_peer() {
     ! with_a_peer_that_hangs 8,1K --timeout 2 && ! grep floor "$scratch/table"
 }
 
+# shellcheck disable=SC2016
+gives_all_a_graph() {
+    stand_in rondo-bench 'case " $* " in *" --graph "*) echo 8 2 ;; esac'
+    stand_in nccl_times '[ "$4" = --graph ] && echo 8 40'
+    stand_in copy_floor '[ "$4" = --graph ] && echo 8 1'
+    compare --rounds 1 --graph && has_line '2 8 2.00 40.00 40.00 40.00 20.00 1.00 0.50' &&
+        has_line '.*as a graph.*' && ! compare --rounds 1
+}
+
 refuses_what_no_peer_has() {
     ! compare --operation barrier 2>"$scratch/err" && grep "do not time 'barrier'" "$scratch/err"
 }
@@ -66,5 +75,6 @@ check "a cell is the median of the rounds" takes_the_median
 check "a run that fails gives no times, and fails the comparison" drops_a_failed_run
 check "a peer that hangs after its last result is ended, and its times count" ends_a_finished_peer
 check "a peer that hangs before its last result gives no times" drops_an_unfinished_peer
+check "--graph reaches every program, and only when given" gives_all_a_graph
 check "it refuses an operation that the peers lack" refuses_what_no_peer_has
 tap_done

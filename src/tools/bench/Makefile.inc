@@ -4,6 +4,7 @@ rondo_bench_SOURCES = src/tools/bench/main.c \
 	src/tools/bench/calls.c src/tools/bench/calls.h \
 	src/tools/bench/check.c src/tools/bench/check.h \
 	src/tools/bench/data.c src/tools/bench/data.h \
+	src/tools/bench/gated.c src/tools/bench/gated.h \
 	src/tools/bench/modes.c src/tools/bench/modes.h \
 	src/tools/bench/numbers.c src/tools/bench/numbers.h \
 	src/tools/bench/operations.c src/tools/bench/operations.h \

@@ -84,7 +84,7 @@ static bool compare_output(struct rank *self, bool *right)
 
 static bool run_once(struct rank *self)
 {
-    return mode_start(self) && mode_finish(self) && mode_drain(self);
+    return mode_run(self, 1) && mode_drain(self);
 }
 
 static bool check_output(struct rank *self, bool *right)
@@ -114,7 +114,8 @@ static bool check_barrier(struct rank *self, bool *right)
 bool check(struct rank *self, bool *right)
 {
     bool has_output = self->options->operation->out.shape != NO_BLOCK;
-    if (!(has_output ? check_output(self, right) : check_barrier(self, right)))
+    if (!mode_capture(self, 1) || !(has_output ? check_output : check_barrier)(self, right) ||
+        !mode_forget(self))
         return false;
     double wrong = !*right;
     if (!take_maximum(self, &wrong))

@@ -94,6 +94,31 @@ bool mode_finish(struct rank *self)
                                   wait_for_calls(self, &self->answer, 1));
 }
 
+bool mode_run(struct rank *self, int runs)
+{
+    if (self->graph)
+        return library_ok(rondo_graph_run(self->graph, self->buffers.stream));
+    for (int i = 0; i < runs; i++)
+        if (!mode_start(self) || !mode_finish(self))
+            return false;
+    return true;
+}
+
+bool mode_capture(struct rank *self, int runs)
+{
+    if (!self->options->graph)
+        return true;
+    if (!library_ok(rondo_graph_begin(self->buffers.stream)))
+        return false;
+    bool made = mode_run(self, runs);
+    return library_ok(rondo_graph_end(self->buffers.stream, &self->graph)) && made && meet(self);
+}
+
+bool mode_forget(struct rank *self)
+{
+    return !self->graph || (meet(self) && library_ok(rondo_graph_free(&self->graph)));
+}
+
 bool mode_drain(struct rank *self)
 {
     if (self->options->mode == MODE_STREAM && !self->memory->drain(&self->buffers))

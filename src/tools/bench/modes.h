@@ -12,6 +12,14 @@ bool mode_release(struct rank *self);
 bool mode_start(struct rank *self);
 bool mode_finish(struct rank *self);
 
+/* With --graph these stand around the batches of that many runs, and all ranks call them together.
+ * Without it they do nothing. */
+bool mode_capture(struct rank *self, int runs);
+bool mode_forget(struct rank *self);
+
+/* Makes that many runs, or replays those that were captured. */
+bool mode_run(struct rank *self, int runs);
+
 /* Waits until the runs so far are done, and says whether they went well. */
 bool mode_drain(struct rank *self);
 

@@ -42,29 +42,23 @@ static const char help[] =
     "  --gpu             put the buffers in GPU memory\n"
     "  --threads N       run N ranks as threads, with no launcher\n"
     "  --mode MODE       now, async, persistent or stream (now; stream with --gpu)\n"
+    "  --graph           capture each batch of calls as a graph, and time its replays\n"
     "  --overlap         time how much of an async call a computation hides\n"
     "  --json            print JSON in place of a table\n"
     "  --help            print this\n"
     "  --version         print the version\n"
     "\n";
 
-static const struct option long_options[] = {{"min", required_argument, NULL, 'b'},
-                                             {"max", required_argument, NULL, 'e'},
-                                             {"factor", required_argument, NULL, 'f'},
-                                             {"sizes", required_argument, NULL, 's'},
-                                             {"type", required_argument, NULL, 'y'},
-                                             {"algorithm", required_argument, NULL, 'a'},
-                                             {"in-place", no_argument, NULL, 'p'},
-                                             {"gpu", no_argument, NULL, 'g'},
-                                             {"threads", required_argument, NULL, 't'},
-                                             {"mode", required_argument, NULL, 'm'},
-                                             {"op", required_argument, NULL, 'o'},
-                                             {"root", required_argument, NULL, 'r'},
-                                             {"overlap", no_argument, NULL, 'l'},
-                                             {"json", no_argument, NULL, 'j'},
-                                             {"help", no_argument, NULL, 'h'},
-                                             {"version", no_argument, NULL, 'v'},
-                                             {NULL, 0, NULL, 0}};
+static const struct option long_options[] = {
+    {"min", required_argument, NULL, 'b'},     {"max", required_argument, NULL, 'e'},
+    {"factor", required_argument, NULL, 'f'},  {"sizes", required_argument, NULL, 's'},
+    {"type", required_argument, NULL, 'y'},    {"algorithm", required_argument, NULL, 'a'},
+    {"in-place", no_argument, NULL, 'p'},      {"gpu", no_argument, NULL, 'g'},
+    {"threads", required_argument, NULL, 't'}, {"mode", required_argument, NULL, 'm'},
+    {"op", required_argument, NULL, 'o'},      {"root", required_argument, NULL, 'r'},
+    {"graph", no_argument, NULL, 'c'},         {"overlap", no_argument, NULL, 'l'},
+    {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},       {NULL, 0, NULL, 0}};
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *format, ...)
 {
@@ -199,6 +193,8 @@ static void settle_mode(struct options *options)
         options->mode = default_mode(options);
     if (options->mode == MODE_STREAM && !options->gpu)
         refuse("--mode stream needs --gpu");
+    if (options->graph && options->mode != MODE_STREAM)
+        refuse("--graph needs --gpu, in stream mode");
     if (options->overlap && options->mode != MODE_ASYNC && options->mode != MODE_PERSISTENT)
         refuse("--overlap needs --mode async or persistent");
 }
@@ -245,6 +241,9 @@ static void take_option(struct options *options, struct sweep *sweep, int key, c
         break;
     case 'r':
         options->root = parse_number("--root", optarg, 0, INT_MAX);
+        break;
+    case 'c':
+        options->graph = true;
         break;
     case 'l':
         options->overlap = true;

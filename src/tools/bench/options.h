@@ -23,6 +23,7 @@ struct options {
     bool in_place;
     bool overlap;
     bool gpu;
+    bool graph;
     bool json;
 };
 

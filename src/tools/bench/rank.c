@@ -70,6 +70,13 @@ static bool open_buffers(struct rank *self)
     return self->memory->open(&self->buffers, in_bytes, out_bytes);
 }
 
+/* They come after the buffers, which give the thread its device. */
+static bool open_gate_and_timer(struct rank *self)
+{
+    return self->options->mode != MODE_STREAM || (library_ok(rondo_gate_create(&self->gate)) &&
+                                                  library_ok(rondo_timer_create(&self->timer)));
+}
+
 static bool open_rank(struct rank *self)
 {
     struct trial *trial = &self->trial;
@@ -79,7 +86,7 @@ static bool open_rank(struct rank *self)
     self->values = calloc(trial->ranks, sizeof *self->values);
     self->expected = malloc(STAGING_BYTES);
     if (trial->counts && trial->offsets && self->ring_order && self->values && self->expected)
-        return open_buffers(self);
+        return open_buffers(self) && open_gate_and_timer(self);
     fputs("rondo-bench: out of memory\n", stderr);
     return false;
 }
@@ -87,6 +94,9 @@ static bool open_rank(struct rank *self)
 static void close_rank(struct rank *self)
 {
     mode_release(self);
+    rondo_gate_free(&self->gate);
+    rondo_timer_free(&self->timer);
+    rondo_graph_free(&self->graph);
     self->memory->close(&self->buffers);
     free(self->trial.counts);
     free(self->trial.offsets);

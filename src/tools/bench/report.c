@@ -22,6 +22,8 @@ static void begin_table(const struct options *options, int ranks, const int *rin
            rondo_type_name(options->type), options->in_place ? " in place" : "", ranks,
            ranks == 1 ? "rank" : "ranks", options->threads ? "threads" : "processes",
            options->gpu ? "GPU" : "host", mode_names[options->mode]);
+    if (options->graph)
+        printf(", as a graph");
     if (options->operation->reduces)
         printf(", op %s", rondo_op_name(options->op));
     if (operation_has_root(options->operation))
@@ -31,6 +33,8 @@ static void begin_table(const struct options *options, int ranks, const int *rin
     printf("\nring: ");
     print_ranks(ring_order, ranks, " -> ");
     printf("\n\n%12s %12s %13s %13s", "bytes/rank", "time (us)", "algbw (GB/s)", "busbw (GB/s)");
+    if (options->mode == MODE_STREAM)
+        printf(" %12s", "gated (us)");
     if (options->overlap)
         printf(" %13s %13s %7s", "compute (us)", "both (us)", "hidden");
     printf("  result\n");
@@ -51,6 +55,8 @@ static void begin_json(const struct options *options, int ranks, const int *ring
     printf("  \"ranks_are\": \"%s\",\n", options->threads ? "threads" : "processes");
     printf("  \"memory\": \"%s\",\n", options->gpu ? "gpu" : "host");
     printf("  \"mode\": \"%s\",\n", mode_names[options->mode]);
+    if (options->mode == MODE_STREAM)
+        printf("  \"graph\": %s,\n", options->graph ? "true" : "false");
     if (options->algorithm)
         printf("  \"algorithm\": \"%s\",\n", options->algorithm);
     printf("  \"ring\": [");
@@ -76,6 +82,10 @@ static void print_table_row(const struct options *options, struct row row)
     struct times times = row.result.times;
     printf("%12zu %12.2f %13.2f %13.2f", row.bytes, times.call, row.algorithm_bandwidth,
            row.bus_bandwidth);
+    if (isinf(times.gated))
+        printf(" %12s", "-");
+    else if (options->mode == MODE_STREAM)
+        printf(" %12.2f", times.gated);
     if (options->overlap)
         printf(" %13.2f %13.2f %6.0f%%", times.computation, times.together,
                100 * hidden_share(times));
@@ -87,6 +97,10 @@ static void print_json_row(const struct options *options, struct row row)
     struct times times = row.result.times;
     printf("\n    {\"bytes\": %zu, \"time_us\": %.6g, \"algbw_gb_s\": %.6g, \"busbw_gb_s\": %.6g, ",
            row.bytes, times.call, row.algorithm_bandwidth, row.bus_bandwidth);
+    if (isinf(times.gated))
+        printf("\"gated_us\": null, ");
+    else if (options->mode == MODE_STREAM)
+        printf("\"gated_us\": %.6g, ", times.gated);
     if (options->overlap)
         printf("\"compute_us\": %.6g, \"both_us\": %.6g, \"hidden\": %.6g, ", times.computation,
                times.together, hidden_share(times));

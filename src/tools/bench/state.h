@@ -11,6 +11,9 @@ struct rank {
     struct buffers buffers;
     struct trial trial;
     rondo_request *requests[MAX_WINDOW], *answer;
+    rondo_gate *gate; /* these two in stream mode */
+    rondo_timer *timer;
+    rondo_graph *graph; /* the batch, between mode_capture and mode_forget */
     int *ring_order;
     double *values; /* one from each rank */
     char *expected; /* STAGING_BYTES */

@@ -2,8 +2,10 @@
  * way. */
 #include "tools/bench/timing.h"
 
+#include "tools/bench/gated.h"
 #include "tools/bench/modes.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -15,6 +17,8 @@ enum {
     MIN_RUNS = 2,
     MAX_CALLS = 100000,
     MAX_STREAM_CALLS = 200, /* well within what a stream queues without blocking the host */
+    GATED_BATCHES = 3,
+    MAX_GATED_CALLS = 100,
     CALIBRATION_STEPS = 100000
 };
 
@@ -41,12 +45,10 @@ static void compute(long steps)
     }
 }
 
-/* Makes runs back to back, and gives the slowest rank's time for one. */
-static bool run_batch(struct rank *self, struct work work, int runs, double *microseconds)
+static bool make_runs(struct rank *self, struct work work, int runs)
 {
-    if (!meet(self))
-        return false;
-    double start = clock_microseconds();
+    if (!work.steps)
+        return mode_run(self, runs);
     for (int i = 0; i < runs; i++) {
         if (work.calls && !mode_start(self))
             return false;
@@ -54,7 +56,16 @@ static bool run_batch(struct rank *self, struct work work, int runs, double *mic
         if (work.calls && !mode_finish(self))
             return false;
     }
-    if (!mode_drain(self))
+    return true;
+}
+
+/* Makes runs back to back, and gives the slowest rank's time for one. */
+static bool run_batch(struct rank *self, struct work work, int runs, double *microseconds)
+{
+    if (!meet(self))
+        return false;
+    double start = clock_microseconds();
+    if (!make_runs(self, work, runs) || !mode_drain(self))
         return false;
     *microseconds = (clock_microseconds() - start) / runs;
     return take_maximum(self, microseconds);
@@ -76,18 +87,64 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static bool median_time(struct rank *self, struct work work, double *median)
+static double median_of(double *times, int count)
 {
-    double probe, times[BATCHES];
+    qsort(times, (size_t)count, sizeof *times, ascending);
+    return times[count / 2];
+}
+
+static bool choose_runs(struct rank *self, struct work work, int *runs)
+{
+    double probe;
     if (!run_batch(self, work, WARM_UP_RUNS, &probe) || !run_batch(self, work, PROBE_RUNS, &probe))
         return false;
-    int runs = runs_in_batch(self, probe);
+    *runs = runs_in_batch(self, probe);
+    return true;
+}
+
+static bool median_of_batches(struct rank *self, struct work work, int runs, double *median)
+{
+    double times[BATCHES];
     for (int i = 0; i < BATCHES; i++)
         if (!run_batch(self, work, runs, &times[i]))
             return false;
-    qsort(times, BATCHES, sizeof *times, ascending);
-    *median = times[BATCHES / 2];
+    *median = median_of(times, BATCHES);
     return true;
+}
+
+static bool median_time(struct rank *self, struct work work, double *median)
+{
+    int runs;
+    return choose_runs(self, work, &runs) && median_of_batches(self, work, runs, median);
+}
+
+/* A batch that does not fit behind the gate is made shorter, unless it is a graph. */
+static bool median_gated_time(struct rank *self, int runs, double *median)
+{
+    int most = MAX_GATED_CALLS / operation_calls(self->options->operation, &self->trial);
+    if (!self->graph && runs > most)
+        runs = most;
+    double times[GATED_BATCHES];
+    for (int timed = 0; timed < GATED_BATCHES && runs;) {
+        if (!gated_batch(self, runs, &times[timed]))
+            return false;
+        if (isfinite(times[timed]))
+            timed++;
+        else
+            runs = self->graph || runs == 1 ? 0 : (runs + 3) / 4;
+    }
+    *median = runs ? median_of(times, GATED_BATCHES) : INFINITY;
+    return true;
+}
+
+/* The median passes over a graph's first replay, which also loads it. */
+static bool measure_calls(struct rank *self, struct times *times)
+{
+    const struct work work = {.calls = true};
+    int runs;
+    return choose_runs(self, work, &runs) && mode_capture(self, runs) &&
+           median_of_batches(self, work, runs, &times->call) &&
+           (!self->gate || median_gated_time(self, runs, &times->gated)) && mode_forget(self);
 }
 
 static bool measure_overlap(struct rank *self, struct times *times)
@@ -103,11 +160,11 @@ static bool measure_overlap(struct rank *self, struct times *times)
 bool measure(struct rank *self, struct times *times)
 {
     *times = (struct times){0};
-    if (!median_time(self, (struct work){.calls = true}, &times->call) ||
-        (self->options->overlap && !measure_overlap(self, times)))
+    if (!measure_calls(self, times) || (self->options->overlap && !measure_overlap(self, times)))
         return false;
     int transfers = operation_transfers(self->options->operation, &self->trial);
     times->call /= transfers;
+    times->gated /= transfers;
     times->computation /= transfers;
     times->together /= transfers;
     return true;

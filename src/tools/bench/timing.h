@@ -4,9 +4,11 @@
 
 #include "tools/bench/state.h"
 
-/* Microseconds for one call or message, on the slowest rank. The last two are for --overlap. */
+/* Microseconds for one call or message, on the slowest rank. */
 struct times {
-    double call, computation, together;
+    double call;                  /* by the host's clock */
+    double gated;                 /* in stream mode; infinite if no batch fitted behind the gate */
+    double computation, together; /* for --overlap */
 };
 
 bool measure(struct rank *self, struct times *times);
