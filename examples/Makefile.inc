@@ -14,3 +14,10 @@ examples_overlap_SOURCES = examples/overlap.cu
 examples_overlap_LDADD = librondo.la $(CUDART_LIBS)
 examples_overlap_LINK = $(LINK) -no-install
 endif
+
+if HAVE_CUBLAS
+noinst_PROGRAMS += examples/distributed_gemm
+examples_distributed_gemm_SOURCES = examples/distributed_gemm.cu
+examples_distributed_gemm_LDADD = librondo.la $(CUBLAS_LIBS) $(CUDART_LIBS)
+examples_distributed_gemm_LINK = $(LINK) -no-install
+endif

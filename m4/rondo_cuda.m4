@@ -1,6 +1,6 @@
 # RONDO_CHECK_CUDA finds the CUDA toolkit and the architectures to build kernels for.
 # The library's kernels use CUDA_GENCODE. Examples, tests and benchmarks use CUDA_PROGRAM_GENCODE,
-# which builds faster, and link CUDART_LIBS.
+# which builds faster, and link CUDART_LIBS. One example also links CUBLAS_LIBS.
 AC_DEFUN([RONDO_CHECK_CUDA], [
 AC_ARG_WITH([cuda],
     [AS_HELP_STRING([--with-cuda=DIR], [the CUDA toolkit's folder (default: search for it)])],
@@ -11,7 +11,7 @@ AC_ARG_WITH([cuda-arch],
 AC_ARG_VAR([NVCC], [the CUDA compiler, unless --with-cuda names a folder])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
 
-cuda_missing= CUDA_CPPFLAGS= CUDA_GENCODE= CUDA_PROGRAM_GENCODE= CUDART_LIBS=
+cuda_missing= CUDA_CPPFLAGS= CUDA_GENCODE= CUDA_PROGRAM_GENCODE= CUDART_LIBS= CUBLAS_LIBS=
 AS_CASE([$with_cuda],
     [no], [cuda_missing="turned off"],
     [yes|search], [AC_PATH_PROG([NVCC], [nvcc], [],
@@ -64,6 +64,7 @@ AS_IF([test -z "$cuda_missing"], [
     for flag in $cuda_folders; do
         AS_CASE([$flag], [*/stubs], [], [CUDART_LIBS="$CUDART_LIBS $flag"])
     done
+    RONDO_CHECK_CUBLAS([$CUDART_LIBS])
     CUDART_LIBS="$CUDART_LIBS -lcudart_static -lstdc++ -ldl -lrt"
     AC_DEFINE([HAVE_CUDA], [1], [Define to 1 to build with CUDA.])
     cuda_summary="$cuda_version, kernels for$cuda_archs and PTX"
@@ -77,5 +78,23 @@ AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_GENCODE])
 AC_SUBST([CUDA_PROGRAM_GENCODE])
 AC_SUBST([CUDART_LIBS])
+AC_SUBST([CUBLAS_LIBS])
+AM_CONDITIONAL([HAVE_CUBLAS], [test -n "$CUBLAS_LIBS"])
 AM_CONDITIONAL([HAVE_CUDA], [test -z "$cuda_missing"])
+])
+
+# RONDO_CHECK_CUBLAS(-L FLAGS) sets CUBLAS_LIBS if cuBLAS's header and shared library are there.
+AC_DEFUN([RONDO_CHECK_CUBLAS], [
+AC_MSG_CHECKING([for cuBLAS])
+cublas_found=no
+cublas_flags="$1 $(echo " $1" | sed 's/ -L/ -Wl,-rpath,/g') -lcublas"
+cublas_saved_libs=$LIBS
+LIBS="$cublas_flags $LIBS"
+echo '#include <cublas_v2.h>' >conftest.cu
+AS_IF(["$NVCC" $NVCCFLAGS -M conftest.cu >/dev/null 2>&AS_MESSAGE_LOG_FD],
+    [AC_LINK_IFELSE([AC_LANG_CALL([], [cublasGemmEx])],
+        [cublas_found=yes CUBLAS_LIBS=$cublas_flags])])
+rm -f conftest.cu
+LIBS=$cublas_saved_libs
+AC_MSG_RESULT([$cublas_found])
 ])

@@ -34,9 +34,27 @@ overlaps() {
     printf 'rank %d: 1048576 of 1048576 sums are right\n' 0 1 2 | diff - <(sort "$scratch/out")
 }
 
+# multiplies COMMAND...: it prints three times for each scheme, eagerly and as a graph.
+multiplies() {
+    "$@" | tee "$scratch/out"
+    [ "${PIPESTATUS[0]}" = 0 ] && grep -q "^Every result equals" "$scratch/out" &&
+        [ "$(grep -cE ' (eager|graph)( +[0-9]+\.[0-9]+){3}$' "$scratch/out")" = 4 ]
+}
+
 finds_no_gpu() {
     "$examples/overlap" >"$scratch/out" 2>&1
     [ $? = 77 ]
+}
+
+# check_on_a_gpu EXAMPLE BEHAVIOUR COMMAND...
+check_on_a_gpu() {
+    if [ ! -x "$examples/$1" ]; then
+        skip "$1 $2" "built without CUDA or cuBLAS"
+    elif $no_gpu; then
+        skip "$1 $2" "no GPU"
+    else
+        check "$1 $2" "${@:3}"
+    fi
 }
 
 check "all_gather runs alone" gathers_squares 1
@@ -45,12 +63,10 @@ check "halo finds the plate's steady state" finds_the_steady_state
 check "halo gives the same answer on 3 ranks" agrees_with_one_rank 3
 check "halo gives the same answer on 4 ranks" agrees_with_one_rank 4
 
-name="overlap gets the right sums on 3 ranks"
-if [ ! -x "$examples/overlap" ]; then
-    skip "$name" "built without CUDA"
-elif finds_no_gpu; then
-    skip "$name" "no GPU"
-else
-    check "$name" overlaps
-fi
+no_gpu=false
+finds_no_gpu && no_gpu=true
+gemm=$examples/distributed_gemm
+check_on_a_gpu overlap "gets the right sums on 3 ranks" overlaps
+check_on_a_gpu distributed_gemm "is right on 2 threads" multiplies "$gemm" --threads 2
+check_on_a_gpu distributed_gemm "is right on 2 processes" multiplies "$TEST_RUN" -n 2 "$gemm"
 tap_done
