@@ -38,22 +38,22 @@ static void enlist(struct twin *twin, struct twin **list)
     *list = twin;
 }
 
-static void delist(struct twin *twin)
+static void delist(struct twin **place)
 {
-    *twin->place = twin->next;
-    if (twin->next)
-        twin->next->place = twin->place;
+    *place = (*place)->next;
+    if (*place)
+        (*place)->place = place;
 }
 
 /* Frees the first twin of a list, or with `only_idle` the first that needs no wait, if any. */
 static bool destroy_one(struct twin **list, bool only_idle)
 {
     pthread_mutex_lock(&lock);
+    while (*list && only_idle && !comm_idle((*list)->comm))
+        list = &(*list)->next;
     struct twin *twin = *list, taken = {0};
-    while (twin && only_idle && !comm_idle(twin->comm))
-        twin = twin->next;
     if (twin) {
-        delist(twin);
+        delist(list);
         taken = *twin;
         twin->comm = NULL;
     }
@@ -201,7 +201,7 @@ void twin_free(struct twin *twin)
     pthread_mutex_lock(&lock);
     rondo_comm *parent = twin->comm ? twin->comm->elder : NULL;
     if (parent) {
-        delist(twin);
+        delist(twin->place);
         twin->abandoned = true;
         enlist(twin, &parent->twins.abandoned);
         parent->dependents++;
