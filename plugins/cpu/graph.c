@@ -137,7 +137,8 @@ static rondo_status begin(struct stream *stream)
     struct graph *graph = malloc(sizeof *graph);
     if (!graph)
         return FAIL_NO_MEMORY("a graph");
-    *graph = (struct graph){.id = ++last_id, .ends = {&graph->ends, &graph->ends}, .lane_count = 1};
+    *graph = (struct graph){.id = ++last_id, .lane_count = 1};
+    graph->ends.next = graph->ends.previous = &graph->ends;
     stream->capture = graph;
     stream->lane = 0;
     return RONDO_OK;

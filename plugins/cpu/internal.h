@@ -18,7 +18,7 @@ double cpu_clock(void);
 #define FAIL_NO_MEMORY(what) \
     FAIL(RONDO_ERROR_NO_MEMORY, "the CPU device has no memory for %s", what)
 
-/* One lock guards every queue, mark, stream, event and graph. Work runs without it. A function
+/* One lock guards every queue, mark, stream, event and graph. Work runs without it. A function here
  * whose name does not start with cpu_ needs it held. */
 extern pthread_mutex_t cpu_lock;
 
@@ -40,11 +40,11 @@ struct mark {
 
 /* queue.c: a thread that does what it is given, in order. */
 struct queue;
-rondo_status queue_open(struct queue **queue);
+rondo_status queue_open(struct queue **opened);
 void queue_close(struct queue *queue); /* what it holds still runs */
 bool queue_is_idle(const struct queue *queue);
 rondo_status queue_work(struct queue *queue, struct work *work);
-rondo_status queue_mark(struct queue *queue, struct mark **mark); /* in place of any in `*mark` */
+rondo_status queue_mark(struct queue *queue, struct mark **kept); /* in place of any in `*kept` */
 rondo_status queue_await(struct queue *queue, struct mark *mark); /* NULL is no wait */
 void queues_hold(
     struct work *work); /* each keeps a reference until it has done what it holds now */
@@ -76,23 +76,23 @@ rondo_status stream_find(void *handle, struct stream **stream);
 struct stream *streams_first(void);
 
 /* It takes the work, which may be NULL for want of memory. */
-rondo_status cpu_submit(void *stream, struct work *work);
-rondo_status cpu_stream_create(bool urgent, void **stream);
-void cpu_stream_destroy(void *stream);
-rondo_status cpu_stream_device(void *stream, int *device);
-rondo_stream_kind cpu_stream_kind(void *stream);
-rondo_status cpu_stream_state(void *stream, rondo_stream_state *state);
-rondo_status cpu_stream_wait(void *stream);
-rondo_status cpu_stream_query(void *stream, bool *idle);
+rondo_status cpu_submit(void *handle, struct work *work);
+rondo_status cpu_stream_create(bool urgent, void **handle);
+void cpu_stream_destroy(void *handle);
+rondo_status cpu_stream_device(void *handle, int *device);
+rondo_stream_kind cpu_stream_kind(void *handle);
+rondo_status cpu_stream_state(void *handle, rondo_stream_state *state);
+rondo_status cpu_stream_wait(void *handle);
+rondo_status cpu_stream_query(void *handle, bool *idle);
 
 /* event.c */
 rondo_status event_record_in(struct event *event, struct queue *queue);
 void event_release(struct event *event);
-rondo_status cpu_event_create(bool timed, void **event);
+rondo_status cpu_event_create(bool timed, void **created);
 void cpu_event_destroy(void *event);
-rondo_status cpu_event_record(void *event, void *stream);
-rondo_status cpu_event_follow(void *event, void *stream);
-rondo_status cpu_event_query(void *event, bool *reached);
+rondo_status cpu_event_record(void *event, void *handle);
+rondo_status cpu_event_follow(void *event, void *handle);
+rondo_status cpu_event_query(void *handle, bool *reached);
 rondo_status cpu_event_seconds(void *start, void *stop, double *seconds);
 
 /* graph.c */
@@ -101,16 +101,16 @@ rondo_status capture_work(struct stream *stream, struct work *work);
 rondo_status capture_record(struct stream *stream, struct event *event);
 rondo_status capture_follow(struct stream *stream, const struct event *event);
 void capture_discard(struct graph *graph);
-rondo_status cpu_graph_begin(void *stream);
-rondo_status cpu_graph_end(void *stream, void **graph, size_t *nodes);
-rondo_status cpu_graph_run(void *graph, void *stream);
+rondo_status cpu_graph_begin(void *handle);
+rondo_status cpu_graph_end(void *handle, void **graph, size_t *nodes);
+rondo_status cpu_graph_run(void *graph, void *handle);
 void cpu_graph_free(void *graph);
-rondo_status cpu_graph_follow(void *event, void *stream);
-rondo_status cpu_graph_record(void *event, void *stream, void **node);
+rondo_status cpu_graph_follow(void *event, void *handle);
+rondo_status cpu_graph_record(void *event, void *handle, void **node);
 
 /* work.c */
 rondo_status cpu_launch(void *stream, void (*function)(void *argument), void *argument);
-rondo_status cpu_signal(void *stream, const rondo_device_signal *signals, int count);
+rondo_status cpu_signal(void *stream, const rondo_device_signal *list, int count);
 rondo_status cpu_convert(void *stream, const rondo_device_conversion *conversion);
 rondo_status cpu_copy_strided(void *stream, const rondo_device_strided *copy);
 rondo_status cpu_need_services(void);
