@@ -68,7 +68,7 @@ static const char *list(int64_t first, const int64_t *values, int count, char te
 
 static const char *values_name(const int64_t *values, int count, char text[TEXT_BYTES])
 {
-    return list(count ? values[0] : 0, values, count, text);
+    return values && count ? list(values[0], values, count, text) : "[]";
 }
 
 static rondo_status count_elements(const char *name, struct view *view)
@@ -109,7 +109,7 @@ static rondo_status measure_span(const char *name, struct view *view)
                                    &reach) ||
             (reach < 0 ? __builtin_sub_overflow(span, reach, &span)
                        : __builtin_add_overflow(span, reach, &span)) ||
-            (tensor->strides && span > INT64_MAX / 2))
+            (!view->compact && span > INT64_MAX / 2))
             return FAIL(RONDO_ERROR_ARGUMENT, "%s has the strides %s, which no memory spans", name,
                         values_name(tensor->strides, tensor->ndim, text));
         below -= reach < 0 ? reach : 0;

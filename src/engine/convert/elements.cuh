@@ -71,8 +71,14 @@ INLINE float from_e4m3(uint8_t bits)
 #endif
 }
 
+INLINE float with_canonical_nan(float value)
+{
+    asm("max.NaN.f32 %0, %0, %0;" : "+f"(value));
+    return value;
+}
+
 /* The instructions that round two floats at once are the fast ones. They put the second operand in
- * the low half, and make NaN canonical. */
+ * the low half. Those for 16 bits make NaN canonical, but float8's promise only some NaN. */
 template <rondo_type type> INLINE uint32_t round_pair(float low, float high)
 {
     uint32_t pair;
@@ -83,6 +89,8 @@ template <rondo_type type> INLINE uint32_t round_pair(float low, float high)
     } else {
 #if __CUDA_ARCH__ >= 890
         uint16_t bytes;
+        low = with_canonical_nan(low);
+        high = with_canonical_nan(high);
         if constexpr (type == RONDO_FLOAT8_E4M3)
             asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bytes) : "f"(high), "f"(low));
         else
