@@ -1,6 +1,8 @@
 /* Checks arguments. */
 #include "api/check.h"
 
+#include "transports/shm/heap.h"
+
 rondo_status check_comm(rondo_comm *comm, const char *name)
 {
     if (!comm)
@@ -45,6 +47,8 @@ rondo_status check_base(const char *name, const void *base, size_t first,
                     type->name, type->alignment);
     buffer->base = (char *)base;
     buffer->memory = memory_of(buffer->base + first);
+    if (!memory_on_device(buffer->memory))
+        buffer->memory.exportable = heap_may_lend(buffer->base + first, buffer->bytes);
     return RONDO_OK;
 }
 

@@ -7,7 +7,8 @@
 
 bool group_is_open(void);
 
-/* Refuses to free a communicator, or with NULL any, whose calls the group still keeps. */
+/* Refuses to free a communicator, or with NULL any, whose calls the group still keeps, or while
+ * this thread captures a graph. */
 rondo_status group_check_free(const rondo_comm *comm);
 
 /* The group becomes the request's caller. */

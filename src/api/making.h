@@ -2,6 +2,7 @@
 #ifndef RONDO_API_MAKING_H
 #define RONDO_API_MAKING_H
 
+#include "api/timing/capture.h"
 #include "api/when.h"
 #include "base/error.h"
 
@@ -9,7 +10,8 @@ static inline rondo_status making_check_when(rondo_when when)
 {
     if (when_on_stream(when) || when.mode == WHEN_PERSISTENT)
         return FAIL(RONDO_ERROR_ARGUMENT, "when must be now or async to make a communicator");
-    return when_check(when);
+    return when.mode == WHEN_NOW ? capture_check_blocking("making a communicator")
+                                 : when_check(when);
 }
 
 #endif

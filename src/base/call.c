@@ -97,6 +97,8 @@ static void describe_collective(const struct signature *signature, char text[CAL
         append(text, ", %s", op_of(signature));
     if (traits & HAS_ROOT)
         append(text, ", root %d", signature->root);
+    if (signature->operation == OPERATION_ALL_GATHER && signature->root)
+        append(text, ", a tensor whose shape has digest %08x", (unsigned)signature->root);
     append(text, ")%s",
            signature->flags & SIGNATURE_REPRODUCIBLE ? " with the reproducible setting on" : "");
 }

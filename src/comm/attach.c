@@ -3,20 +3,22 @@
 #include "comm/setup.h"
 
 #include "base/log.h"
+#include "engine/convert/convert.h"
 #include "transports/shm/shm.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A rank that has a GPU to itself takes this many blocks, and leaves the rest to compute. */
-enum { LANES_OF_LONE_RANK = 32, DEFAULT_HARDWARE_QUEUES = 8 };
+/* Unless a setting says otherwise, a rank that has a GPU to itself leaves most of it to compute. */
+enum { SHARE_OF_LONE_RANK = 25 };
 
 struct gpu_greeting {
     rondo_device_info gpu;
     int32_t device;
     uint32_t transports;
     uint32_t for_stream;
+    int32_t share; /* percent of its GPU, or 0 */
 };
 
 struct attachment {
@@ -51,7 +53,8 @@ static rondo_status greet(struct attachment *at, bool for_stream)
     rondo_comm *comm = at->setup->comm;
     struct gpu_greeting mine = {.device = at->device,
                                 .transports = at->setup->settings.transports,
-                                .for_stream = for_stream};
+                                .for_stream = for_stream,
+                                .share = at->setup->settings.gpu_share};
     rondo_status status = at->table->describe(at->device, &mine.gpu);
     if (!status)
         status = mail_all_gather(at->setup, &mine, sizeof mine, (void **)&at->greetings);
@@ -76,17 +79,20 @@ static void choose_shape(struct attachment *at)
     bool take_turns = false;
     int lanes = INT_MAX;
     for (int i = 0; i < comm->local_size; i++) {
-        int rank = comm->locals[i], together = 0;
+        int rank = comm->locals[i], together = 1;
         for (int j = 0; j < comm->local_size; j++) {
             int other = comm->locals[j];
             bool same_process = comm->processes[other] == comm->processes[rank];
-            together += same_gpu(at, rank, other) && same_process;
+            together += other != rank && same_gpu(at, rank, other) && same_process;
             take_turns |= same_gpu(at, rank, other) && !same_process;
         }
-        int share = at->greetings[rank].gpu.multiprocessors / (together > 1 ? together : 1);
+        int percent = at->greetings[rank].share;
+        if (!percent)
+            percent = together == 1 && !take_turns ? SHARE_OF_LONE_RANK : 100;
+        int multiprocessors = at->greetings[rank].gpu.multiprocessors;
+        int share = multiprocessors * percent / 100 / together;
+        share += !share && together <= multiprocessors;
         lanes = share < lanes ? share : lanes;
-        if (together == 1 && !take_turns && lanes > LANES_OF_LONE_RANK)
-            lanes = LANES_OF_LONE_RANK;
     }
     int islanders = at->by_node ? comm->local_size : 1;
     at->shape = (struct stream_shape){
@@ -163,36 +169,20 @@ static rondo_status form_islands(struct attachment *at, bool *formed)
     return RONDO_OK;
 }
 
-/* Streams that share one of CUDA's hardware queues can hold each other up. */
-static void check_hardware_queues(int ranks)
-{
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    const char *setting = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    long queues = setting ? strtol(setting, NULL, 10) : DEFAULT_HARDWARE_QUEUES;
-    if (2L * ranks > queues && ranks > 1 && queues < 32 && !atomic_flag_test_and_set(&warned))
-        log_line(
-            LOG_WARN,
-            "%d ranks of this process share a GPU with %ld hardware queues, and may block each "
-            "other; set CUDA_DEVICE_MAX_CONNECTIONS=32",
-            ranks, queues);
-}
-
 static struct stream_company find_company(const struct attachment *at)
 {
     const rondo_comm *comm = at->setup->comm;
     struct stream_company company = {.id = comm->id,
                                      .reached = at->shape.spins && at->setup->settings.direct_copy};
-    int on_this_gpu = 0;
     for (int i = 0; i < comm->local_size; i++) {
         int rank = comm->locals[i], device = at->greetings[rank].device;
         if (comm->processes[rank] != channel_self())
             continue;
         company.index += rank < comm->rank;
         company.count++;
-        on_this_gpu += device == at->device;
+        company.together += device == at->device;
         company.reached = company.reached && (device == at->device || at->table->reach(device));
     }
-    check_hardware_queues(on_this_gpu);
     return company;
 }
 
@@ -254,7 +244,9 @@ static rondo_status attach_entered(struct attachment *at, bool for_stream)
                              at->setup->settings.urgent, &at->engine);
     if (status)
         return status;
-    status = greet(at, for_stream);
+    status = convert_load(at->table);
+    if (!status)
+        status = greet(at, for_stream);
     if (!status)
         status = setup_order_ring(at->setup);
     if (!status)

@@ -183,7 +183,8 @@ static rondo_status await(const struct setup *setup, const struct notice *wanted
     char name[NAME_TEXT_BYTES];
     double since = clock_now();
     bool blocked = mail_awaited(setup);
-    for (double nap = 0;; nap = next_nap(setup, blocked)) {
+    for (bool first = true;; first = false) {
+        double nap = first ? 0 : next_nap(setup, blocked);
         bool in_vain = will_not_propose(setup, wanted); /* first, as its letters came before that */
         if ((*letter = take(wanted, nap)))
             return RONDO_OK;

@@ -126,6 +126,17 @@ static rondo_status read_priority(struct settings *settings, const char *value)
     return RONDO_OK;
 }
 
+static rondo_status read_gpu_share(struct settings *settings, const char *value)
+{
+    char *end;
+    long percent = strtol(value, &end, 10);
+    bool automatic = !strcasecmp(value, "auto");
+    if (!automatic && (!isdigit((unsigned char)*value) || *end || percent < 1 || percent > 100))
+        return FAIL(RONDO_ERROR_ARGUMENT, "auto, or a percentage from 1 to 100");
+    settings->gpu_share = (int)percent;
+    return RONDO_OK;
+}
+
 static rondo_status read_interface(struct settings *settings, const char *value)
 {
     if (strlen(value) >= sizeof settings->interface)
@@ -146,6 +157,16 @@ static rondo_status read_log(struct settings *settings, const char *value)
     return RONDO_OK;
 }
 
+/* The device layer reads the variable itself, before there is a communicator. */
+static rondo_status read_device_plugin(struct settings *settings, const char *value)
+{
+    (void)settings;
+    const char *loaded = getenv(PREFIX "DEVICE_PLUGIN");
+    return loaded && !strcmp(loaded, value)
+               ? RONDO_OK
+               : FAIL(RONDO_ERROR_ARGUMENT, "given in the environment, before the program starts");
+}
+
 static const struct setting {
     const char *name;
     rondo_status (*read)(struct settings *settings, const char *value);
@@ -159,8 +180,10 @@ static const struct setting {
     {"reproducible", read_reproducible, "0"},
     {"progress_thread", read_progress_thread, "0"},
     {"priority", read_priority, "normal"},
+    {"gpu_share", read_gpu_share, "auto"},
     {"interface", read_interface, ""},
     {"topology", read_topology, ""},
+    {"device_plugin", read_device_plugin, NULL},
 };
 
 static rondo_status apply(struct settings *settings, const struct setting *setting,

@@ -15,6 +15,7 @@ struct settings {
     atomic_bool direct_copy, reproducible, progress_thread;
     atomic_bool urgent; /* the priority is high */
     unsigned transports;
+    int gpu_share;                      /* percent, or 0 to leave it to Rondo */
     char interface[SETTING_TEXT_BYTES]; /* or empty, for any */
     char topology[TOPOLOGY_PATH_BYTES];
 };

@@ -15,7 +15,7 @@ enum memory_kind {
 struct memory {
     enum memory_kind kind;
     short device;    /* of managed and device memory */
-    bool exportable; /* from cudaMalloc, so other processes and GPUs can be given access */
+    bool exportable; /* peers can map it: it is from cudaMalloc, or on the host from rondo_alloc */
 };
 
 /* The host does not touch managed memory either, since that would pull its pages off the GPU. */

@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = src/engine/collective.h src/engine/planner.c src/engine/planner.h \
 	src/engine/request.c src/engine/request.h \
 	src/engine/host/host.c src/engine/host/host.h src/engine/host/run.c src/engine/host/run.h \
+	src/engine/stream/budget.c \
 	src/engine/stream/doorbell.c src/engine/stream/exchange.c src/engine/stream/order.c \
 	src/engine/stream/engine.c src/engine/stream/internal.h src/engine/stream/launch.c \
 	src/engine/stream/meeting.c src/engine/stream/proxy.c src/engine/stream/proxy.h \
@@ -13,7 +14,8 @@ libengine_la_SOURCES = src/engine/collective.h src/engine/planner.c src/engine/p
 kernel_sources = src/engine/cuda/kernels.cu src/engine/cuda/direct.cuh \
 	src/engine/cuda/doorbell.cuh src/engine/cuda/memory_order.cuh src/engine/cuda/move.cuh \
 	src/engine/cuda/spin.cuh src/engine/cuda/arithmetic.cuh src/engine/cuda/exchange.cuh \
-	src/engine/cuda/lane.cuh src/engine/cuda/pack.cuh src/engine/cuda/reduce.cuh
+	src/engine/cuda/lane.cuh src/engine/cuda/pack.cuh src/engine/cuda/reduce.cuh \
+	src/engine/cuda/crew.cuh src/engine/cuda/sum.cuh
 EXTRA_DIST += $(kernel_sources)
 
 if HAVE_CUDA

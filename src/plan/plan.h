@@ -66,8 +66,8 @@ struct plan_key {
     enum algorithm algorithm;
     int root; /* 0 where the operation has none */
 
-    /* The ranks may differ in this. It changes only a rank's local steps and places, and is set only
-     * where plan_differs_in_place. */
+    /* The ranks may differ in this. It changes only a rank's local steps and places, and is set
+     * only where plan_differs_in_place. */
     int in_place;
     int scaled; /* the first round scales the input into scratch, which then stands in for it */
 };
@@ -115,7 +115,8 @@ bool plan_exists(enum operation operation, enum algorithm algorithm, enum rigour
 
 bool plan_differs_in_place(enum operation operation, enum algorithm algorithm);
 
-/* An engine skips a copy of a block onto itself. A reduction may write to one of its own sources. */
+/* An engine skips a copy of a block onto itself. A reduction may write to one of its own sources.
+ */
 rondo_status plan_build(const struct layout *layout, struct plan_key key, int rank,
                         struct plan **plan);
 void plan_free(struct plan *plan);

@@ -1,6 +1,6 @@
 ALLOC_TEST_SUPPORT = tests/alloc/usage.c tests/alloc/usage.h
 check_PROGRAMS += tests/alloc/buffers tests/alloc/mapped
-TESTS += tests/alloc/buffers
+TESTS += tests/alloc/buffers tests/alloc/mapped
 
 tests_alloc_buffers_SOURCES = tests/alloc/buffers.c $(ALLOC_TEST_SUPPORT)
 tests_alloc_buffers_LDADD = $(TRIALS_LIBS)

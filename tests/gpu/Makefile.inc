@@ -2,7 +2,8 @@ EXTRA_DIST += tests/gpu/without_cuda.sh
 
 if HAVE_CUDA
 GPU_TESTS = tests/gpu/all_gather tests/gpu/failures tests/gpu/large tests/gpu/memcheck \
-	tests/gpu/messages tests/gpu/random tests/gpu/reproducible tests/gpu/streams
+	tests/gpu/messages tests/gpu/random tests/gpu/reproducible tests/gpu/streams \
+	tests/gpu/buffers tests/gpu/graphs tests/gpu/sharing
 GPU_TEST_SUPPORT = tests/gpu/gpu_memory.cu tests/gpu/gpu_memory.h tests/gpu/letters.h \
 	tests/gpu/workspace.cu tests/gpu/workspace.h
 check_PROGRAMS += $(GPU_TESTS)
@@ -47,6 +48,21 @@ tests_gpu_streams_SOURCES = tests/gpu/streams.cu $(GPU_TEST_SUPPORT)
 tests_gpu_streams_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
 tests_gpu_streams_DEPENDENCIES = $(TRIALS_LIBS)
 tests_gpu_streams_LINK = $(LINK) -no-install
+
+tests_gpu_buffers_SOURCES = tests/gpu/buffers.cu $(GPU_TEST_SUPPORT)
+tests_gpu_buffers_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
+tests_gpu_buffers_DEPENDENCIES = $(TRIALS_LIBS)
+tests_gpu_buffers_LINK = $(LINK) -no-install
+
+tests_gpu_graphs_SOURCES = tests/gpu/graphs.cu $(GPU_TEST_SUPPORT)
+tests_gpu_graphs_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
+tests_gpu_graphs_DEPENDENCIES = $(TRIALS_LIBS)
+tests_gpu_graphs_LINK = $(LINK) -no-install
+
+tests_gpu_sharing_SOURCES = tests/gpu/sharing.cu $(GPU_TEST_SUPPORT)
+tests_gpu_sharing_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
+tests_gpu_sharing_DEPENDENCIES = $(TRIALS_LIBS)
+tests_gpu_sharing_LINK = $(LINK) -no-install
 else
 TESTS += tests/gpu/without_cuda.sh
 endif

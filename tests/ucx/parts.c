@@ -29,7 +29,8 @@ static void test_reordering(void)
     static const int shown_after[] = {0, 0, 0, 3, 3, 6, 6, 8};
     enum { FIRST = UINT16_MAX - 2 };
     struct transfer messages[COUNT_OF(arrival_order)] = {0};
-    struct ucx_edge edge = {.next_shown = FIRST};
+    struct ucx_link link = {0};
+    struct ucx_edge edge = {.link = &link, .next_shown = FIRST};
     int shown = 0;
     bool right = true;
     for (size_t i = 0; i < COUNT_OF(arrival_order); i++) {

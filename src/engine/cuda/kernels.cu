@@ -5,7 +5,7 @@
 #include "engine/cuda/exchange.cuh"
 #include "engine/cuda/spin.cuh"
 
-template <int bytes> struct argument {
+template <int bytes> struct alignas(PACK) argument {
     program call;
     char arrays[bytes - sizeof(program)];
 };
@@ -27,12 +27,24 @@ __device__ __forceinline__ void run_program(const program &call)
     }
 }
 
-/* Two blocks fit on a multiprocessor, so a spinning one never takes the whole of it. */
+/* Read through a pointer, an argument is as far away as global memory, and a program is a chain of
+ * pointers. So it comes to shared memory first, all at once. */
+template <int bytes> __device__ __forceinline__ void run_argument(const argument<bytes> &given)
+{
+    __shared__ argument<bytes> near;
+    for (unsigned i = threadIdx.x; i < given.call.bytes / PACK; i += KERNEL_THREADS)
+        reinterpret_cast<pack *>(&near)[i] = reinterpret_cast<const pack *>(&given)[i];
+    __syncthreads();
+    run_program(near.call);
+}
+
+/* A block takes a whole multiprocessor. With half of its registers the copy loops spill, and run at
+ * half their speed. */
 #define KERNEL(bytes)                                                \
-    extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 2)  \
+    extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 1)  \
         rondo_##bytes(const __grid_constant__ argument<bytes> given) \
     {                                                                \
-        run_program(given.call);                                     \
+        run_argument(given);                                         \
     }
 
 FOR_EACH_ARGUMENT_SIZE(KERNEL)

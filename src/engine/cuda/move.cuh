@@ -2,34 +2,9 @@
 #pragma once
 
 #include "engine/cuda/memory_order.cuh"
-#include "engine/cuda/reduce.cuh"
+#include "engine/cuda/sum.cuh"
 
 enum { PACKS_IN_FLIGHT = 4, TILE_PACKS = WARP * PACKS_IN_FLIGHT };
-
-/* The warps that share the moves of a phase. Tiles are dealt round them across the moves, so that
- * several small moves run side by side. */
-struct crew {
-    unsigned size;
-    unsigned next; /* this warp's first tile in the next move */
-
-    __device__ void deal(size_t tiles)
-    {
-        unsigned dealt = tiles < size ? unsigned(tiles) : unsigned(tiles % size);
-        next = next >= dealt ? next - dealt : next + size - dealt;
-    }
-};
-
-__device__ inline crew block_crew()
-{
-    return {KERNEL_THREADS / WARP, threadIdx.x / WARP};
-}
-
-/* Neighbouring tiles go to one block, whose accesses then share pages. */
-__device__ inline crew grid_crew()
-{
-    return {gridDim.x * (KERNEL_THREADS / WARP),
-            (blockIdx.x * KERNEL_THREADS + threadIdx.x) / WARP};
-}
 
 /* Copies to those destinations that have this misalignment, reading the source once for them all.
  * `operand(i)` gives the source at 0, and then the destinations. It gives the number of tiles. */
@@ -82,11 +57,11 @@ __device__ inline bool computes(const move &step)
 /* A thread reads all of its pack's sources before it writes, so a destination may be one of them.
  */
 __device__ __noinline__ void compute_move(const program &call, crew warps, const move &step,
-                                          char *const *operands, size_t bytes)
+                                          char *const *operands, size_t start, size_t bytes)
 {
-    constexpr int LEVELS = 8;
+    constexpr int LEVELS = 7;
     static_assert(2 << LEVELS >= MOST_SOURCES);
-    for (size_t at = (warps.next * WARP + threadIdx.x % WARP) * PACK; at < bytes;
+    for (size_t at = start + (warps.next * WARP + threadIdx.x % WARP) * PACK; at < bytes;
          at += warps.size * WARP * PACK) {
         const unsigned part = min(bytes - at, size_t(PACK));
         const pack result = compute_pack<LEVELS>(
@@ -101,8 +76,11 @@ __device__ void run_move(const program &call, crew &warps, const move &step, Ope
                          size_t bytes)
 {
     if (computes(step)) {
-        compute_move(call, warps, step, operand.addresses(step.sources + step.destinations), bytes);
-        warps.deal((bytes + WARP * PACK - 1) / (WARP * PACK));
+        char *const *operands = operand.addresses(step.sources + step.destinations);
+        const size_t done = sum_if_hot(call, warps, step, operands, bytes);
+        if (done < bytes)
+            compute_move(call, warps, step, operands, done, bytes);
+        warps.deal((bytes - done + WARP * PACK - 1) / (WARP * PACK));
         return;
     }
     unsigned alignments = 0;

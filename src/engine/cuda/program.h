@@ -15,7 +15,7 @@ enum {
     SLOTS = 2,         /* on each edge */
     FLAGGED_LANES = 8, /* those that can put the payload beside the flag */
     FLAGGED_BYTES = 8192,
-    MOST_SOURCES = 512, /* of one reduction */
+    MOST_SOURCES = 256, /* of one reduction; more would outgrow the stack that CUDA provides */
     QUEUES = 8 /* streams in which a rank's sends and receives wait for doorbells side by side */
 };
 

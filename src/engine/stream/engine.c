@@ -41,6 +41,8 @@ static rondo_status wait_for_calls(struct stream_engine *engine)
         bool finished = engine_finished(engine) >= ticket, idle = false;
         if (finished || sleeping)
             status = engine->table->stream_query(engine->stream, &idle);
+        if (finished && idle && engine->marked && !status)
+            status = engine->table->event_query(engine->mark, &idle);
         if (finished && idle)
             break;
         if (!host_progress())
@@ -96,6 +98,8 @@ rondo_status stream_engine_create(const rondo_device_table *table, int device, i
     if (!status)
         status = table->event_create(false, &engine->event);
     if (!status)
+        status = table->event_create(false, &engine->mark);
+    if (!status)
         status = table->stream_create(urgent, &engine->stream);
     if (status)
         stream_engine_destroy(engine);
@@ -145,12 +149,22 @@ rondo_status stream_engine_start(struct stream_engine *engine, struct layout *la
     draft_head(engine);
     engine->seat = company.index;
     engine->reaches_company = company.reached;
+    engine->together = company.together;
     rondo_status status = far ? relay_create(engine->table, far, engine->fault,
                                              &watch_on_host(engine)->finished, &engine->relay)
                               : RONDO_OK;
     if (!status && !engine->shape.spins)
         status = doorbell_start(engine);
-    return status ? status : meeting_join(company, &engine->meeting);
+    rondo_device_info info;
+    if (!status)
+        status = engine->table->describe(engine->device, &info);
+    if (!status)
+        status = meeting_join(company, engine->rank, &engine->meeting);
+    if (status)
+        return status;
+    engine->multiprocessors = info.multiprocessors;
+    budget_enrol(engine);
+    return RONDO_OK;
 }
 
 /* A peer that is late may not have taken the last messages yet. */
@@ -174,6 +188,13 @@ void stream_engine_finish(struct stream_engine *engine)
 void stream_engine_destroy(struct stream_engine *engine)
 {
     bool entered = !engine->table->enter(engine->device);
+    budget_withdraw(engine);
+    if (engine->marking_stream) {
+        engine->table->stream_wait(engine->marking_stream); /* it reads the watch */
+        engine->table->stream_destroy(engine->marking_stream);
+    }
+    if (engine->mark)
+        engine->table->event_destroy(engine->mark);
     if (engine->relay)
         relay_destroy(engine->relay);
     if (engine->meeting)

@@ -2,8 +2,8 @@
  *
  * A channel is one rank's messages to one peer, or from one. Channels must not wait for each other:
  * a peer may answer only after it has received. So each gets thread blocks of its own in a spinning
- * kernel, or with doorbells a stream of its own. Unlike collectives, ranks of one process do not
- * meet first, since a peer may post its part in several calls, with waits between them.
+ * kernel, or with doorbells a stream of its own. A peer may post its part in several calls, with
+ * waits between them, so ranks of one process meet only after each has queued its own.
  */
 #include "engine/stream/internal.h"
 
@@ -151,8 +151,10 @@ static rondo_status launch_spinning(struct batch batch)
     if (!draft->phase_count)
         draft_phase(draft, false); /* for the ticket */
     size_t channels = (size_t)draft->phase_count;
+    /* It cannot follow other communicators' calls, so where room is short it takes less. */
+    size_t lanes = engine->map.lanes / (budget_is_short(engine) ? 4 : 1);
     return call_launch_last(batch.calls, PROTOCOL_EXCHANGE,
-                            channels * min_size(widest, max_size(engine->map.lanes / channels, 1)));
+                            channels * min_size(widest, max_size(lanes / channels, 1)));
 }
 
 /* The other queues start after the first, or with `joining` end before it. */
@@ -221,6 +223,10 @@ static void end(struct batch batch)
         if (status)
             engine->fault->raise(engine->fault, status);
     }
+    for (struct stream_call *call = batch.calls; call < batch.end; call++) {
+        call->state = batch.calls->state;
+        meeting_post(call);
+    }
     engine_give_back(engine);
 }
 
@@ -248,5 +254,7 @@ rondo_status stream_exchange(struct stream_call *calls, int count)
     }
     FOR_EACH_BATCH (batch, calls, last)
         end(batch);
+    for (int i = 0; i < count; i++)
+        meeting_await_peer(&calls[i]);
     return calls_result(calls, count);
 }

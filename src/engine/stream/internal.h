@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 
+/* Flags double a message's size but save its fences, which pays up to here. */
+#define LONGEST_FLAGGED (32 * KIB)
+
 struct stream_engine {
     const rondo_device_table *table;
     int device, rank;
@@ -22,7 +25,17 @@ struct stream_engine {
     bool reaches_company;
 
     void *stream, *event;
-    pthread_mutex_t event_lock;
+    pthread_mutex_t event_lock; /* also guards the change of `marked` */
+
+    /* Once `marked` is set, every call waits for the mark and records it again. See order.c. */
+    void *mark, *marking_stream;
+    atomic_bool marked;
+
+    /* See budget.c. */
+    struct stream_engine *next_on_device;
+    int multiprocessors, together; /* the second counts its ranks on this device */
+    bool enrolled;
+    atomic_int widest; /* the most blocks of a call since it was last idle; it orders nothing */
 
     /* A thread holds this from drafting a call until it is queued. It guards what follows. */
     atomic_bool busy;
@@ -34,7 +47,8 @@ struct stream_engine {
     _Atomic uint64_t ticket; /* of the last call that was queued outside a graph */
     uint64_t last_stream_id; /* and its stream */
     _Atomic uint64_t last_capture;
-    void *last_captured_stream;
+    _Atomic(void *) last_captured_stream;
+    void *marking_node; /* in that capture's graph */
 
     /* With doorbells. */
     unsigned char *turns; /* which slot is next, by islander, direction and whether shared */
@@ -92,11 +106,21 @@ static inline void engine_give_back(struct stream_engine *engine)
 
 /* order.c: what comes before and after a call's launches. The device must be entered. */
 rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later);
+rondo_status engine_follow_calls(struct stream_engine *engine, void *stream);
 rondo_status call_open(struct stream_call *call);
 uint64_t call_ticket(const struct stream_call *call);
 rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, size_t blocks);
 void call_end_with_doorbells(struct stream_call *call);
 rondo_status calls_result(const struct stream_call *calls, int count);
+
+/* budget.c: keeps the blocks that spin on a GPU few enough to run at once. */
+void budget_enrol(struct stream_engine *engine);
+void budget_withdraw(struct stream_engine *engine);
+bool budget_is_short(const struct stream_engine *engine);
+void budget_lock(void);
+void budget_unlock(void);
+rondo_status budget_make_room(struct stream_call *call, size_t blocks); /* under that lock */
+void budget_spend(struct stream_engine *engine, size_t blocks);
 
 /* spin.c: programs for the kernels that spin. */
 size_t spin_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed);
@@ -121,8 +145,13 @@ bool doorbell_next_slice(struct stream_call *call);
 rondo_status doorbell_show(const struct stream_call *call, const struct signature *signature);
 
 /* meeting.c */
-rondo_status meeting_join(struct stream_company company, struct meeting **meeting);
+rondo_status meeting_join(struct stream_company company, int rank, struct meeting **meeting);
 void meeting_leave(struct meeting *meeting);
+
+/* For a send or receive that has been queued: the first counts it, and the second waits until it
+ * needs nothing that a rank of this process has yet to queue. */
+void meeting_post(struct stream_call *call);
+void meeting_await_peer(const struct stream_call *call);
 
 /* launch.c: queues the calls of a meeting, whose failures go to their faults. Where they need not
  * be queued together, each rank's thread queues its own. */

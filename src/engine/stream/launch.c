@@ -115,12 +115,15 @@ static rondo_status launch_spinning(struct stream_call *const *calls, int count,
     rondo_status status = call_open(call);
     if (status)
         return status;
-    if (!fusion)
-        return call_launch_last(
-            call, PROTOCOL_SPIN,
-            min_size(engine->draft.head.cut.lanes, engine->draft.head.cut.slices));
-    direct_draft(engine, fusion, calls);
-    return call_launch_last(call, PROTOCOL_DIRECT, draft_blocks(&engine->draft, engine->map.lanes));
+    const struct slicing *cut = &engine->draft.head.cut;
+    if (fusion)
+        direct_draft(engine, fusion, calls);
+    size_t blocks = fusion ? draft_blocks(&engine->draft, engine->map.lanes)
+                           : min_size(cut->lanes, cut->slices);
+    if (call->rationed)
+        status = budget_make_room(call, blocks);
+    return status ? status
+                  : call_launch_last(call, fusion ? PROTOCOL_DIRECT : PROTOCOL_SPIN, blocks);
 }
 
 void launch_own(struct stream_call *const *calls, int count, int index)
@@ -181,7 +184,7 @@ bool launch_needs_one_thread(struct stream_call *const *calls, int count)
 {
     bool needs = !calls[0]->engine->shape.spins;
     for (int i = 0; i < count && !needs; i++)
-        needs = needs_own_stream(calls, count, i);
+        needs = calls[i]->rationed || needs_own_stream(calls, count, i);
     return needs;
 }
 
@@ -190,8 +193,18 @@ void launch_all(struct stream_call *const *calls, int count)
     for (int i = 0; i < count; i++)
         if (needs_own_stream(calls, count, i))
             STAGE(calls[i], move_to_own_stream(calls[i]));
-    if (!calls[0]->engine->shape.spins)
+    if (!calls[0]->engine->shape.spins) {
         launch_with_doorbells(calls, count);
-    for (int i = 0; calls[0]->engine->shape.spins && i < count; i++)
+        return;
+    }
+    /* Under the lock, all of these ranks see the same calls as earlier ones. */
+    bool rationed = false;
+    for (int i = 0; i < count; i++)
+        rationed |= calls[i]->rationed;
+    if (rationed)
+        budget_lock();
+    for (int i = 0; i < count; i++)
         launch_own(calls, count, i);
+    if (rationed)
+        budget_unlock();
 }

@@ -20,29 +20,56 @@ struct meeting {
     /* The round in the high half. The low half counts the ranks that have come, and then those that
      * have launched as well. Each step releases what a rank has done, and each read acquires it. */
     _Atomic uint64_t state;
+
+    /* The sends and receives that each rank has queued with each other one; they order nothing. A
+     * replay is not counted, so they mean nothing once a message has been `captured`. */
+    _Atomic uint32_t *posted;
+    atomic_bool captured;
+    int *ranks; /* by seat; complete once set-up has ended */
     struct stream_call *seats[];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct meeting *meetings;
 
-rondo_status meeting_join(struct stream_company company, struct meeting **joined)
+static void destroy(struct meeting *meeting)
+{
+    free((void *)meeting->posted);
+    free(meeting->ranks);
+    free(meeting);
+}
+
+/* Needs the lock. */
+static struct meeting *create(struct stream_company company)
+{
+    size_t count = (size_t)company.count;
+    struct meeting *meeting = calloc(1, sizeof *meeting + count * sizeof(struct stream_call *));
+    if (!meeting)
+        return NULL;
+    meeting->posted = calloc(2 * count * count, sizeof *meeting->posted);
+    meeting->ranks = calloc(count, sizeof *meeting->ranks);
+    if (!meeting->posted || !meeting->ranks) {
+        destroy(meeting);
+        return NULL;
+    }
+    meeting->next = meetings;
+    meeting->id = company.id;
+    meeting->count = company.count;
+    return meetings = meeting;
+}
+
+rondo_status meeting_join(struct stream_company company, int rank, struct meeting **joined)
 {
     pthread_mutex_lock(&lock);
     struct meeting *meeting = meetings;
     while (meeting && meeting->id != company.id)
         meeting = meeting->next;
-    if (!meeting) {
-        meeting = calloc(1, sizeof *meeting + (size_t)company.count * sizeof(struct stream_call *));
-        if (meeting) {
-            meeting->next = meetings;
-            meeting->id = company.id;
-            meeting->count = company.count;
-            meetings = meeting;
-        }
-    }
-    if (meeting)
+    if (!meeting)
+        meeting = create(company);
+    if (meeting) {
         meeting->users++;
+        meeting->ranks[company.index] = rank;
+    }
     pthread_mutex_unlock(&lock);
     *joined = meeting;
     return meeting ? RONDO_OK : FAIL_NO_MEMORY("a communicator");
@@ -56,7 +83,7 @@ void meeting_leave(struct meeting *meeting)
         while (*place != meeting)
             place = &(*place)->next;
         *place = meeting->next;
-        free(meeting);
+        destroy(meeting);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -68,6 +95,7 @@ static rondo_status prepare(struct stream_call *call)
     struct stream_engine *engine = call->engine;
     bool per_thread = engine->table->stream_kind(call->stream) == RONDO_STREAM_PER_THREAD;
     call->queue = per_thread ? engine->stream : call->stream;
+    call->rationed = engine->shape.spins && budget_is_short(engine);
     if (engine->shape.spins)
         spin_draft(engine, &call->collective);
     return per_thread ? stream_engine_follow(engine, call->stream) : RONDO_OK;
@@ -196,4 +224,45 @@ rondo_status stream_run(struct stream_call *calls, int count)
         }
     }
     return calls_result(calls, count);
+}
+
+/* The counter of a message's own end, or of the other. NULL if that is not in this process. */
+static _Atomic uint32_t *counter_of(const struct stream_call *call, bool own)
+{
+    const struct stream_engine *engine = call->engine;
+    const struct meeting *meeting = engine->meeting;
+    int peer = signature_peer(&call->collective.signature, engine->rank);
+    for (int seat = 0; seat < meeting->count; seat++) {
+        if (meeting->ranks[seat] != peer || seat == engine->seat)
+            continue;
+        int pair =
+            own ? engine->seat * meeting->count + seat : seat * meeting->count + engine->seat;
+        return &meeting->posted[2 * pair + (call->receives == own)];
+    }
+    return NULL;
+}
+
+void meeting_post(struct stream_call *call)
+{
+    _Atomic uint32_t *posted = counter_of(call, true);
+    if (posted)
+        call->round = ++*posted;
+    if (call->state.capture)
+        call->engine->meeting->captured = true;
+}
+
+/* A small send ends by itself, as long as a slot is free. */
+void meeting_await_peer(const struct stream_call *call)
+{
+    struct fault *fault = call->engine->fault;
+    const _Atomic uint32_t *theirs = counter_of(call, false);
+    bool small = !call->receives && call->collective.longest_block <= LONGEST_FLAGGED;
+    uint32_t needed = call->round - (small ? SLOTS : 0);
+    struct backoff backoff = {.crowded = call->engine->crowded};
+    while (theirs && call_before(*theirs, needed) && !call->engine->meeting->captured &&
+           !fault_status(fault)) {
+        double waited = host_progress() ? 0 : backoff_pause(&backoff);
+        if (waited > 0)
+            fault->stalled(fault, &call->collective.signature, waited, true);
+    }
 }

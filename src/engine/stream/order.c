@@ -1,5 +1,10 @@
-/* Orders a rank's calls after each other, whatever streams they are in. Its kernels share its slots
- * and counters, so no two calls may overlap. */
+/* Orders a rank's calls after each other, whatever streams and graphs they are in. Its kernels
+ * share its slots and counters, so no two calls may overlap.
+ *
+ * Calls in one stream need nothing, and one in another stream waits for the last call's ticket.
+ * The host does not see a replay, though. So from its first capture on a rank keeps an event, its
+ * mark, which every call and every replay waits for and then records.
+ */
 #include "engine/stream/internal.h"
 
 #include "engine/stream/proxy.h"
@@ -16,24 +21,58 @@ rondo_status engine_order(struct stream_engine *engine, void *earlier, void *lat
     return status;
 }
 
+static rondo_status await_ticket(const struct stream_engine *engine, void *stream)
+{
+    const rondo_device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
+    return wait.value ? engine->table->signal(stream, &wait, 1) : RONDO_OK;
+}
+
+/* Brings the mark up to the calls so far. Their stream may be gone, or being captured. */
+static rondo_status update_mark(struct stream_engine *engine, bool for_good)
+{
+    rondo_status status = RONDO_OK;
+    pthread_mutex_lock(&engine->event_lock);
+    if (!engine->marked && engine_finished(engine) < engine->ticket) {
+        if (!engine->marking_stream)
+            status = engine->table->stream_create(false, &engine->marking_stream);
+        if (!status)
+            status = await_ticket(engine, engine->marking_stream);
+        if (!status)
+            status = engine->table->event_record(engine->mark, engine->marking_stream);
+    }
+    if (for_good && !status)
+        engine->marked = true;
+    pthread_mutex_unlock(&engine->event_lock);
+    return status;
+}
+
+rondo_status engine_follow_calls(struct stream_engine *engine, void *stream)
+{
+    rondo_status status = update_mark(engine, false);
+    return status ? status : engine->table->event_follow(engine->mark, stream);
+}
+
 static rondo_status follow_in_capture(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
     void *last = engine->last_captured_stream;
-    bool forked = call->state.capture == engine->last_capture && call->queue != last;
-    engine->last_capture = call->state.capture;
     engine->last_captured_stream = call->queue;
-    return forked ? engine_order(engine, last, call->queue) : RONDO_OK;
+    if (call->state.capture == engine->last_capture)
+        return engine_order(engine, last, call->queue);
+    engine->last_capture = call->state.capture;
+    engine->marking_node = NULL;
+    rondo_status status = update_mark(engine, true);
+    return status ? status : engine->table->graph_follow(engine->mark, call->queue);
 }
 
-/* The last call's stream may be gone by now, so the wait is for the ticket that the call writes. */
 static rondo_status follow_last_call(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
+    if (engine->marked)
+        return engine->table->event_follow(engine->mark, call->queue);
     bool same = call->state.id == engine->last_stream_id;
     engine->last_stream_id = call->state.id;
-    const rondo_device_signal wait = {true, &watch_on_device(engine)->finished, engine->ticket};
-    return same || !wait.value ? RONDO_OK : engine->table->signal(call->queue, &wait, 1);
+    return same ? RONDO_OK : await_ticket(engine, call->queue);
 }
 
 rondo_status call_open(struct stream_call *call)
@@ -55,15 +94,20 @@ uint64_t call_ticket(const struct stream_call *call)
 
 static rondo_status note_queued(struct stream_call *call, rondo_status status)
 {
-    if (!status && !call->state.capture)
-        call->engine->ticket++;
-    return status;
+    struct stream_engine *engine = call->engine;
+    if (status)
+        return status;
+    if (call->state.capture)
+        return engine->table->graph_record(engine->mark, call->queue, &engine->marking_node);
+    engine->ticket++;
+    return engine->marked ? engine->table->event_record(engine->mark, call->queue) : RONDO_OK;
 }
 
 rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, size_t blocks)
 {
     struct draft *draft = &call->engine->draft;
     draft->head.ticket = call_ticket(call);
+    budget_spend(call->engine, blocks);
     return note_queued(call, draft_launch(draft, protocol, blocks, call->queue));
 }
 

@@ -7,9 +7,6 @@
 #define EDGE_BYTES (12 * MIB)
 #define SCRATCH_BYTES (4 * MIB)
 
-/* Flags double a message's size but save its fences, which pays up to here. */
-#define LONGEST_FLAGGED (32 * KIB)
-
 /* Below these, another lane costs more than it saves. */
 #define LEAST_FLAGGED_SLICE (2 * KIB)
 #define LEAST_SLICE (8 * KIB)

@@ -21,6 +21,7 @@ struct stream_shape {
 struct stream_company {
     uint64_t id;
     int count, index;
+    int together; /* how many are on this rank's GPU */
     bool reached; /* this rank's GPU can touch the cudaMalloc memory of theirs */
 };
 
@@ -33,7 +34,8 @@ struct stream_call {
 
     /* The engine's. */
     enum { CALL_NEW, CALL_SEATED, CALL_LAUNCHED, CALL_QUEUED } stage;
-    uint32_t round; /* of the meeting */
+    uint32_t round; /* of the meeting; or a message's number between its two ranks */
+    bool rationed;  /* its GPU had no room for all communicators' blocks when it came */
     void *queue;    /* `stream`, or the engine's own in its place */
     rondo_stream_state state;
     int queue_index; /* among the rank's QUEUES */
@@ -84,7 +86,7 @@ rondo_status stream_exchange(struct stream_call *calls, int count);
 rondo_status stream_engine_follow(struct stream_engine *engine, void *other);
 rondo_status stream_engine_lead(struct stream_engine *engine, void *other);
 
-/* Waits for the calls that were queued outside a graph, and for the engine's stream. */
+/* Waits for the calls that have been queued or replayed, and for the engine's stream. */
 rondo_status stream_engine_sync(struct stream_engine *engine);
 
 /* These never block or call CUDA. */

@@ -1,0 +1,28 @@
+/* The warps that share the moves of a phase. Tiles are dealt round them across the moves, so that
+ * several small moves run side by side. */
+#pragma once
+
+#include "engine/cuda/pack.cuh"
+
+struct crew {
+    unsigned size;
+    unsigned next; /* this warp's first tile in the next move */
+
+    __device__ void deal(size_t tiles)
+    {
+        unsigned dealt = tiles < size ? unsigned(tiles) : unsigned(tiles % size);
+        next = next >= dealt ? next - dealt : next + size - dealt;
+    }
+};
+
+__device__ inline crew block_crew()
+{
+    return {KERNEL_THREADS / WARP, threadIdx.x / WARP};
+}
+
+/* Neighbouring tiles go to one block, whose accesses then share pages. */
+__device__ inline crew grid_crew()
+{
+    return {gridDim.x * (KERNEL_THREADS / WARP),
+            (blockIdx.x * KERNEL_THREADS + threadIdx.x) / WARP};
+}
