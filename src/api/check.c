@@ -79,7 +79,7 @@ rondo_status check_device(int device)
     int devices;
     rondo_status status = device_start(&table, &devices);
     if (!status && device >= devices)
-        return FAIL(RONDO_ERROR_ARGUMENT, "device %d is not one of the %d that CUDA shows", device,
-                    devices);
+        return FAIL(RONDO_ERROR_ARGUMENT, "device %d is not one of the %d that %s shows", device,
+                    devices, table->name);
     return status;
 }

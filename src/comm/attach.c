@@ -174,8 +174,8 @@ static struct stream_company find_company(const struct attachment *at)
     const rondo_comm *comm = at->setup->comm;
     struct stream_company company = {.id = comm->id,
                                      .reached = at->shape.spins && at->setup->settings.direct_copy};
-    for (int i = 0; i < comm->local_size; i++) {
-        int rank = comm->locals[i], device = at->greetings[rank].device;
+    for (int rank = 0; rank < comm->size; rank++) {
+        int device = at->greetings[rank].device;
         if (comm->processes[rank] != channel_self())
             continue;
         company.index += rank < comm->rank;

@@ -107,9 +107,10 @@ static void find_nodes(rondo_comm *comm)
     for (int rank = 0; rank < comm->size; rank++)
         ranks[rank] = rank;
     qsort_r(ranks, (size_t)comm->size, sizeof *ranks, by_node, comm->processes);
-    for (int i = 0; i < comm->size; i++) {
-        bool same = i > 0 && process_card(comm->processes[ranks[i]])->node ==
-                                 process_card(comm->processes[ranks[i - 1]])->node;
+    for (int i = 0, first = 0; i < comm->size; i++) {
+        bool same = i > 0 && comm_same_machine(comm, ranks[i], ranks[i - 1]) &&
+                    i - first != comm->settings.node_size;
+        first = same ? first : i;
         comm->node_of[ranks[i]] = same ? comm->node_of[ranks[i - 1]] : ranks[i];
     }
     comm->local_size = 0;

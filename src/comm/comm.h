@@ -55,6 +55,7 @@ struct rondo_comm {
     atomic_int dependents; /* twins, splits and starts under way, which its end waits for */
     bool crowded, shares_memory;
     struct site *sites; /* of the local ranks */
+    char nic[32];       /* by which this rank should leave its node, as hwloc names it, or empty */
     struct host_engine *host;
     struct link *shm;
     _Atomic(struct stream_engine *) stream;

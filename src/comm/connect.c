@@ -13,7 +13,8 @@ struct greeting {
     struct site site;
     const void *witness;
     int32_t ring_id, device;
-    uint32_t transports, unused;
+    uint32_t transports;
+    int32_t node_size;
 };
 
 static rondo_status compare(const struct setup *setup, const struct greeting *greetings)
@@ -26,6 +27,12 @@ static rondo_status compare(const struct setup *setup, const struct greeting *gr
             health_fail(comm, RONDO_ERROR_MISMATCH, false,
                         "rank %d gave ring_id %d, and %s gave %d", comm->rank, comm->ring_id,
                         rank_name(comm, rank, name), greetings[rank].ring_id);
+        if (greetings[rank].node_size != setup->settings.node_size)
+            health_fail(
+                comm, RONDO_ERROR_MISMATCH, false,
+                "the node_size setting (RONDO_NODE_SIZE) differs: rank %d has %d, %s has %d",
+                comm->rank, setup->settings.node_size, rank_name(comm, rank, name),
+                greetings[rank].node_size);
         status = fault_status(&comm->fault);
         if (!status)
             status = setup_compare_transports(setup, rank, greetings[rank].transports);
@@ -35,12 +42,18 @@ static rondo_status compare(const struct setup *setup, const struct greeting *gr
 
 static rondo_status keep_sites(rondo_comm *comm, const struct greeting *greetings)
 {
-    comm->sites = calloc((size_t)comm->local_size, sizeof *comm->sites);
+    comm->sites = calloc((size_t)comm->size, sizeof *comm->sites);
     if (!comm->sites)
         return FAIL_NO_MEMORY("set-up");
+    int neighbours = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm_same_machine(comm, rank, comm->rank))
+            comm->sites[neighbours++] = greetings[rank].site;
+    comm->crowded = site_count_cpus(comm->sites, neighbours) < neighbours;
     for (int i = 0; i < comm->local_size; i++)
         comm->sites[i] = greetings[comm->locals[i]].site;
-    comm->crowded = site_count_cpus(comm->sites, comm->local_size) < comm->local_size;
+    struct site *fewer = realloc(comm->sites, (size_t)comm->local_size * sizeof *fewer);
+    comm->sites = fewer ? fewer : comm->sites;
     return RONDO_OK;
 }
 
@@ -137,7 +150,8 @@ rondo_status setup_connect(struct setup *setup)
     struct greeting mine = {.witness = shm_witness(),
                             .ring_id = comm->ring_id,
                             .device = comm->device,
-                            .transports = setup->settings.transports};
+                            .transports = setup->settings.transports,
+                            .node_size = setup->settings.node_size};
     struct greeting *greetings;
     site_of_thread(&mine.site);
     rondo_status status = mail_all_gather(setup, &mine, sizeof mine, (void **)&greetings);

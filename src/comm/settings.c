@@ -6,6 +6,7 @@
 #include "engine/planner.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -126,14 +127,38 @@ static rondo_status read_priority(struct settings *settings, const char *value)
     return RONDO_OK;
 }
 
-static rondo_status read_gpu_share(struct settings *settings, const char *value)
+/* "auto" is 0. */
+static bool read_count(const char *value, long most, int *setting)
 {
     char *end;
-    long percent = strtol(value, &end, 10);
+    long count = strtol(value, &end, 10);
     bool automatic = !strcasecmp(value, "auto");
-    if (!automatic && (!isdigit((unsigned char)*value) || *end || percent < 1 || percent > 100))
-        return FAIL(RONDO_ERROR_ARGUMENT, "auto, or a percentage from 1 to 100");
-    settings->gpu_share = (int)percent;
+    if (!automatic && (!isdigit((unsigned char)*value) || *end || count < 1 || count > most))
+        return false;
+    *setting = (int)count;
+    return true;
+}
+
+static rondo_status read_gpu_share(struct settings *settings, const char *value)
+{
+    return read_count(value, 100, &settings->gpu_share)
+               ? RONDO_OK
+               : FAIL(RONDO_ERROR_ARGUMENT, "auto, or a percentage from 1 to 100");
+}
+
+static rondo_status read_node_size(struct settings *settings, const char *value)
+{
+    return read_count(value, INT_MAX, &settings->node_size)
+               ? RONDO_OK
+               : FAIL(RONDO_ERROR_ARGUMENT, "auto, or a number of ranks");
+}
+
+static rondo_status read_proxy_memory(struct settings *settings, const char *value)
+{
+    bool device = !strcasecmp(value, "device");
+    if (!device && strcasecmp(value, "host") != 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "host or device");
+    settings->proxy_on_device = device;
     return RONDO_OK;
 }
 
@@ -181,6 +206,8 @@ static const struct setting {
     {"progress_thread", read_progress_thread, "0"},
     {"priority", read_priority, "normal"},
     {"gpu_share", read_gpu_share, "auto"},
+    {"node_size", read_node_size, "auto"},
+    {"proxy_memory", read_proxy_memory, "host"},
     {"interface", read_interface, ""},
     {"topology", read_topology, ""},
     {"device_plugin", read_device_plugin, NULL},

@@ -15,6 +15,8 @@ struct settings {
     atomic_bool direct_copy, reproducible, progress_thread;
     atomic_bool urgent; /* the priority is high */
     unsigned transports;
+    int node_size; /* the most ranks that count as one node, or 0 for any number */
+    atomic_bool proxy_on_device;
     int gpu_share;                      /* percent, or 0 to leave it to Rondo */
     char interface[SETTING_TEXT_BYTES]; /* or empty, for any */
     char topology[TOPOLOGY_PATH_BYTES];

@@ -14,6 +14,11 @@ struct memory memory_of(const void *address)
     return (struct memory){(enum memory_kind)found.kind, (short)found.device, found.exportable};
 }
 
+bool memory_is_foreign(void)
+{
+    return device_table() && !device_kernels(device_table());
+}
+
 rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
                          struct memory from_memory, size_t bytes)
 {

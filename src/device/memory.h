@@ -27,6 +27,9 @@ static inline bool memory_on_device(struct memory memory)
 /* It does not start the driver: before the application has, all memory is pageable. */
 struct memory memory_of(const void *address);
 
+/* Whether device memory is a plug-in's, of which other libraries know nothing. */
+bool memory_is_foreign(void);
+
 /* Done on return. It waits for no stream of the application's. */
 rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
                          struct memory from_memory, size_t bytes);

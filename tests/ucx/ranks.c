@@ -59,6 +59,11 @@ rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
     return RONDO_OK;
 }
 
+bool memory_is_foreign(void)
+{
+    return false;
+}
+
 rondo_status memory_enter(int device)
 {
     return FAIL(RONDO_ERROR_DEVICE, "there is no GPU %d", device);

@@ -53,7 +53,7 @@ static rondo_status open_context(struct network *network, enum ucx_network which
     rondo_status status = ucx_context_open(which == UCX_FOR_PROXY, &network->context);
     if (status != RONDO_OK)
         return status;
-    network->has_cuda = ucx_context_has_cuda(network->context);
+    network->has_cuda = ucx_context_has_cuda(network->context) && !memory_is_foreign();
     status = open_worker(network);
     if (status != RONDO_OK)
         ucp_cleanup(network->context);

@@ -13,20 +13,14 @@ static const char kernel_image[1]; /* there is no device to load it */
 #define COPIED_PER_BLOCK (32 * KIB)
 #define COMPUTED_PER_BLOCK (8 * KIB)
 
-#define KERNEL(bytes) {"rondo_" #bytes, bytes},
-static const struct {
-    const char *name;
-    size_t argument_bytes;
-} kernels[ARGUMENT_SIZES] = {FOR_EACH_ARGUMENT_SIZE(KERNEL)};
-
 rondo_status draft_open(struct draft *draft, const rondo_device_table *table)
 {
-    rondo_status status = RONDO_OK;
+    const struct device_kernels *kernels = device_kernels(table);
     draft->table = table;
-    for (int size = 0; device_kernels(table) && size < ARGUMENT_SIZES && !status; size++)
-        status =
-            device_kernels(table)->find(kernel_image, kernels[size].name, &draft->kernels[size]);
-    return status;
+    if (!kernels)
+        return RONDO_OK;
+    rondo_status status = kernels->find(kernel_image, "rondo_run", &draft->runner);
+    return status ? status : kernels->find(kernel_image, "rondo_stash", &draft->stasher);
 }
 
 void draft_clear(struct draft *draft)
@@ -128,11 +122,13 @@ rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t bl
         append(draft, &end, draft->phases, (size_t)draft->phase_count * sizeof(struct phase));
     head->phase_count = (uint16_t)draft->phase_count;
     head->protocol = (uint8_t)protocol;
-    int size = 0;
-    while (size < ARGUMENT_SIZES - 1 && end > kernels[size].argument_bytes)
-        size++;
     head->bytes = (uint16_t)round_up(end, 16);
-    return device_kernels(draft->table)
-        ->launch(draft->kernels[size], (int)blocks, KERNEL_THREADS, draft->argument, head->bytes,
-                 stream);
+    const struct device_kernels *kernels = device_kernels(draft->table);
+    bool stashed = head->bytes > USUAL_ARGUMENT;
+    rondo_status status =
+        stashed ? kernels->launch(draft->stasher, 1, KERNEL_THREADS, head, head->bytes, stream)
+                : RONDO_OK;
+    return status ? status
+                  : kernels->launch(draft->runner, (int)blocks, KERNEL_THREADS, head,
+                                    stashed ? sizeof *head : head->bytes, stream);
 }

@@ -10,7 +10,7 @@
  * whole argument, so a draft for which draft_fits held cannot overflow one. */
 struct draft {
     const rondo_device_table *table;
-    void *kernels[ARGUMENT_SIZES];
+    void *runner, *stasher;
     int phase_count, message_count, move_count, operand_count;
     struct phase phases[LARGEST_ARGUMENT / sizeof(struct phase)];
     struct message messages[LARGEST_ARGUMENT / sizeof(struct message)];

@@ -1,5 +1,5 @@
-/* The kernels' entry points. Each holds its own copy of the code for every type and operator, so
- * the protocols share them. */
+/* The kernels' entry points. One runs every protocol, since each entry has its own copy of the code
+ * for every type and operator. */
 #include "engine/cuda/direct.cuh"
 #include "engine/cuda/doorbell.cuh"
 #include "engine/cuda/exchange.cuh"
@@ -27,24 +27,32 @@ __device__ __forceinline__ void run_program(const program &call)
     }
 }
 
-/* Read through a pointer, an argument is as far away as global memory, and a program is a chain of
- * pointers. So it comes to shared memory first, all at once. */
-template <int bytes> __device__ __forceinline__ void run_argument(const argument<bytes> &given)
+static_assert(offsetof(control, stash) % PACK == 0);
+
+__device__ inline void copy_program(void *to, const void *from, unsigned bytes)
 {
-    __shared__ argument<bytes> near;
-    for (unsigned i = threadIdx.x; i < given.call.bytes / PACK; i += KERNEL_THREADS)
-        reinterpret_cast<pack *>(&near)[i] = reinterpret_cast<const pack *>(&given)[i];
-    __syncthreads();
-    run_program(near.call);
+    for (unsigned i = threadIdx.x; i < bytes / PACK; i += KERNEL_THREADS)
+        static_cast<pack *>(to)[i] = static_cast<const pack *>(from)[i];
+}
+
+extern "C" __global__ void rondo_stash(const __grid_constant__ argument<LARGEST_ARGUMENT> given)
+{
+    copy_program(given.call.control->stash, &given, given.call.bytes);
 }
 
 /* A block takes a whole multiprocessor. With half of its registers the copy loops spill, and run at
- * half their speed. */
-#define KERNEL(bytes)                                                \
-    extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 1)  \
-        rondo_##bytes(const __grid_constant__ argument<bytes> given) \
-    {                                                                \
-        run_argument(given);                                         \
-    }
-
-FOR_EACH_ARGUMENT_SIZE(KERNEL)
+ * half their speed.
+ *
+ * Read through a pointer, an argument is as far away as global memory, and a program is a chain of
+ * pointers. So it comes to shared memory first, all at once. */
+extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 1)
+    rondo_run(const __grid_constant__ argument<USUAL_ARGUMENT> given)
+{
+    __shared__ argument<LARGEST_ARGUMENT> near;
+    if (given.call.bytes <= USUAL_ARGUMENT)
+        copy_program(&near, &given, given.call.bytes);
+    else
+        copy_program(&near, given.call.control->stash, given.call.bytes);
+    __syncthreads();
+    run_program(near.call);
+}

@@ -19,9 +19,9 @@ enum {
     QUEUES = 8 /* streams in which a rank's sends and receives wait for doorbells side by side */
 };
 
-/* An argument past 4 KiB makes every launch dearer, so the kernel comes in these sizes. */
-#define FOR_EACH_ARGUMENT_SIZE(X) X(4096) X(32000)
-enum { ARGUMENT_SIZES = 2, LARGEST_ARGUMENT = 32000 };
+/* An argument past 4 KiB makes every launch dearer. A longer program is the argument of a kernel
+ * that only stashes it in the arena, just before the one that runs it. */
+enum { USUAL_ARGUMENT = 4096, LARGEST_ARGUMENT = 32000 };
 
 enum protocol {
     PROTOCOL_SPIN,
@@ -150,6 +150,7 @@ struct control {
 
     struct lane_counters counters[LANES];
     struct mailbox mailboxes[LANES][SPIN_RANKS];
+    char stash[LARGEST_ARGUMENT];
 };
 
 /* Where the rest of a spinning rank's arena lies. A slot and a scratch area are one lane's. */

@@ -4,6 +4,12 @@
 #include "base/error.h"
 #include "engine/cuda/draft.h"
 
+/* It has no arena to stash a program in. */
+_Static_assert(sizeof(struct program) + sizeof(struct phase) + sizeof(struct move) +
+                       (MOST_SOURCES + 3) * sizeof(uint64_t) <=
+                   USUAL_ARGUMENT,
+               "one move fits in a kernel's argument");
+
 struct reducer {
     const rondo_device_table *table;
     int device;
