@@ -103,6 +103,12 @@ bool comm_idle(const rondo_comm *comm);
 /* Lets its pending calls finish, tells its peers that it has left, and frees it. */
 void comm_destroy(rondo_comm *comm);
 
+/* A machine is one node, unless the node_size setting divides it. */
+static inline bool comm_same_machine(const rondo_comm *comm, int a, int b)
+{
+    return process_card(comm->processes[a])->node == process_card(comm->processes[b])->node;
+}
+
 void comm_copy_settings(rondo_comm *comm, struct settings *settings);
 uint64_t comm_new_lineage(void);
 
