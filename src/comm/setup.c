@@ -138,8 +138,11 @@ rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct lin
         return FAIL(
             RONDO_ERROR_UNSUPPORTED,
             "only ucx can join these ranks%s, but the transports setting (RONDO_TRANSPORTS) is %s",
-            network == UCX_FOR_PROXY ? "' GPUs" : "",
+            network == UCX_FOR_CALLS ? "" : "' GPUs",
             transports_text(setup->settings.transports, text));
+    uint64_t id = network == UCX_FOR_CALLS ? comm->id : hash_mix(comm->id, UCX_FOR_PROXY);
+    if (network == UCX_FOR_DEVICE_PROXY)
+        network = UCX_FOR_CALLS;
     const void *address;
     size_t bytes;
     rondo_status status = ucx_address(network, &address, &bytes);
@@ -152,7 +155,7 @@ rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct lin
     status = trade_addresses(setup, network, address, lengths);
     free(lengths);
     return status ? status
-                  : ucx_link_open(network, comm->id, comm->rank, comm->size, comm->process_ids,
+                  : ucx_link_open(network, id, comm->rank, comm->size, comm->process_ids,
                                   &comm->fault, link);
 }
 

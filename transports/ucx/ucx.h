@@ -6,7 +6,12 @@
 
 /* A process has up to two UCX contexts, each with one worker that all its links share. The proxy's
  * has no CUDA transports, so that nothing in it can block on the driver while a stream waits. */
-enum ucx_network { UCX_FOR_CALLS, UCX_FOR_PROXY, UCX_NETWORKS };
+enum ucx_network {
+    UCX_FOR_CALLS,
+    UCX_FOR_PROXY,
+    UCX_NETWORKS,
+    UCX_FOR_DEVICE_PROXY, /* for setup_ucx: a proxy's link on the network of the calls */
+};
 
 /* Opens the network at the first call. The address stays valid for the life of the process. */
 rondo_status ucx_address(enum ucx_network network, const void **address, size_t *bytes);
