@@ -35,7 +35,8 @@ struct link_operations {
     const char *name;
 
     /* Gives host memory to write a message to, or NULL while the edge has no room. `commit` must
-     * be the next call on the link, with the same edge and size. The size may be 0. */
+     * be the next call on the link, with the same edge and size, unless a fault has been raised.
+     * The size may be 0. */
     void *(*reserve)(struct link *link, struct edge edge, size_t bytes);
     void (*commit)(struct link *link, struct edge edge, const struct signature *signature,
                    size_t bytes);

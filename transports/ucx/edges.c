@@ -46,10 +46,18 @@ void ucx_link_remove(struct ucx_link *link)
     *place = link->next;
 }
 
+void ucx_link_drop_reserved(struct ucx_link *link)
+{
+    if (link->reserved)
+        ucx_transfer_free(link->reserved);
+    link->reserved = NULL;
+}
+
 void ucx_link_drop_reference(struct ucx_link *link)
 {
     if (--link->references > 0)
         return;
+    ucx_link_drop_reserved(link);
     while (link->edges) {
         struct ucx_edge *edge = link->edges;
         link->edges = edge->next;

@@ -71,6 +71,9 @@ struct ucx_link *ucx_link_find(struct network *network, uint64_t id, int rank);
 void ucx_link_remove(struct ucx_link *link);
 void ucx_link_drop_reference(struct ucx_link *link);
 
+/* A sender that meets a fault after `reserve` does not commit its message. */
+void ucx_link_drop_reserved(struct ucx_link *link);
+
 /* Needs no lock. */
 static inline bool ucx_link_failed(const struct ucx_link *link)
 {

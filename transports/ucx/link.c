@@ -59,6 +59,7 @@ static void *reserve(struct link *base, struct edge edge, size_t bytes)
 {
     struct ucx_link *link = link_of(base);
     ucx_lock(link->network);
+    ucx_link_drop_reserved(link);
     link->reserved = new_message(link, edge.peer, WIRE_COPIED, bytes);
     ucx_unlock(link->network);
     return link->reserved ? link->reserved->buffer : NULL;
