@@ -41,7 +41,8 @@ void pattern_fill(unsigned char *data, size_t bytes, unsigned seed, int rank)
         memcpy(data + i * sizeof word, &word, sizeof word);
     }
     uint64_t last = pattern_word(seed, rank, words);
-    memcpy(data + words * sizeof last, &last, bytes % sizeof last);
+    if (bytes > 0) /* else data may be NULL */
+        memcpy(data + words * sizeof last, &last, bytes % sizeof last);
 }
 
 void pattern_expect(const unsigned char *data, size_t bytes, unsigned seed, int rank)
@@ -54,6 +55,6 @@ void pattern_expect(const unsigned char *data, size_t bytes, unsigned seed, int 
             FAIL("rank %d's %zu bytes are wrong from byte %zu", rank, bytes, i * sizeof word);
     }
     uint64_t last = pattern_word(seed, rank, words);
-    if (memcmp(data + words * sizeof last, &last, bytes % sizeof last) != 0)
+    if (bytes > 0 && memcmp(data + words * sizeof last, &last, bytes % sizeof last) != 0)
         FAIL("rank %d's %zu bytes are wrong at their end", rank, bytes);
 }
