@@ -17,7 +17,7 @@ struct gpu_greeting {
     rondo_device_info gpu;
     int32_t device;
     uint32_t transports;
-    uint32_t for_stream;
+    uint16_t for_stream, proxy_on_device;
     int32_t share; /* percent of its GPU, or 0 */
 };
 
@@ -48,18 +48,33 @@ static rondo_status nearest_device(const struct setup *setup, const rondo_device
                                 (const char(*)[BUS_ID_BYTES])bus_ids, devices, device);
 }
 
+static rondo_status compare(const struct attachment *at, int rank)
+{
+    rondo_comm *comm = at->setup->comm;
+    char name[NAME_TEXT_BYTES];
+    bool mine = at->setup->settings.proxy_on_device;
+    if (at->greetings[rank].proxy_on_device == mine)
+        return setup_compare_transports(at->setup, rank, at->greetings[rank].transports);
+    health_fail(comm, RONDO_ERROR_MISMATCH, false,
+                "the proxy_memory setting (RONDO_PROXY_MEMORY) differs: rank %d has %s, %s has %s",
+                comm->rank, mine ? "device" : "host", rank_name(comm, rank, name),
+                mine ? "host" : "device");
+    return fault_status(&comm->fault);
+}
+
 static rondo_status greet(struct attachment *at, bool for_stream)
 {
     rondo_comm *comm = at->setup->comm;
     struct gpu_greeting mine = {.device = at->device,
                                 .transports = at->setup->settings.transports,
                                 .for_stream = for_stream,
+                                .proxy_on_device = at->setup->settings.proxy_on_device,
                                 .share = at->setup->settings.gpu_share};
     rondo_status status = at->table->describe(at->device, &mine.gpu);
     if (!status)
         status = mail_all_gather(at->setup, &mine, sizeof mine, (void **)&at->greetings);
     for (int rank = 0; rank < comm->size && !status; rank++)
-        status = setup_compare_transports(at->setup, rank, at->greetings[rank].transports);
+        status = compare(at, rank);
     for (int i = 0; i < comm->local_size && !status; i++)
         memcpy(comm->sites[i].bus_id, at->greetings[comm->locals[i]].gpu.bus_id, BUS_ID_BYTES);
     return status;
@@ -102,6 +117,7 @@ static void choose_shape(struct attachment *at)
         .lanes = lanes ? lanes : 1,
         .islanders = islanders,
         .island = at->by_node ? comm->locals : &comm->rank,
+        .proxy_on_device = at->setup->settings.proxy_on_device,
     };
 }
 
@@ -201,7 +217,8 @@ static rondo_status start_engine(struct attachment *at)
     if (status)
         return status;
     struct link *far = NULL;
-    if (at->shape.proxied && (status = setup_ucx(at->setup, UCX_FOR_PROXY, &far))) {
+    enum ucx_network network = at->shape.proxy_on_device ? UCX_FOR_DEVICE_PROXY : UCX_FOR_PROXY;
+    if (at->shape.proxied && (status = setup_ucx(at->setup, network, &far))) {
         layout_free(layout);
         return status;
     }

@@ -22,6 +22,8 @@ bool memory_is_foreign(void)
 rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
                          struct memory from_memory, size_t bytes)
 {
+    if (!bytes)
+        return RONDO_OK;
     if (!memory_on_device(to_memory) && !memory_on_device(from_memory)) {
         memcpy(to, from, bytes);
         return RONDO_OK;

@@ -83,6 +83,7 @@ struct message {
         } spin;
         struct {
             struct slot_header *header;
+            char *payload;
             struct bell *awaited, *answer;
             uint64_t bytes;
         } doorbell;

@@ -45,6 +45,13 @@ static size_t edge_slot_bytes(bool proxied, int islanders)
                       SLOT_HEADER_BYTES);
 }
 
+/* Through the proxy, a slice is on the network while the GPU works on the next. A round has one
+ * message on an edge, so each of them has a slot to itself. */
+static size_t slices_at_once(bool proxied)
+{
+    return proxied ? SLOTS : 1;
+}
+
 size_t doorbell_lay_out(const struct stream_shape *shape, struct arena_map *map, size_t *zeroed)
 {
     size_t peers = (size_t)shape->islanders - 1;
@@ -57,7 +64,7 @@ size_t doorbell_lay_out(const struct stream_shape *shape, struct arena_map *map,
     map->edges = map->shared + (uint32_t)(peers ? SLOTS * slot_stride(map->shared_slot) : 0);
     map->scratch = map->edges + (uint32_t)(peers * SLOTS * slot_stride(map->edge_slot));
     *zeroed = map->shared;
-    return map->scratch + map->scratch_bytes;
+    return map->scratch + slices_at_once(shape->proxied) * map->scratch_bytes;
 }
 
 rondo_status doorbell_start(struct stream_engine *engine)
@@ -118,8 +125,8 @@ static struct message island_message(const struct stream_engine *engine, int pee
                : island->arenas[to] + map->edges + edge * slot_stride(map->edge_slot);
     struct bell *room = &porch_at(island->bells.device, island, from, to)->room[shared][turn];
     struct bell *arrival = &porch_at(island->bells.device, island, to, from)->arrival[shared][turn];
-    return (struct message){.doorbell = {(struct slot_header *)slot, receives ? arrival : room,
-                                         receives ? room : arrival, 0},
+    return (struct message){.doorbell = {(struct slot_header *)slot, slot + SLOT_HEADER_BYTES,
+                                         receives ? arrival : room, receives ? room : arrival, 0},
                             .peer = engine->shape.island[peer]};
 }
 
@@ -163,7 +170,9 @@ static void draft_block(const struct stream_call *call, const struct step *step,
     const struct collective *collective = &call->collective;
     struct draft *draft = &engine->draft;
     const struct place *places = step_sources(collective->plan, step);
-    char *scratch = engine->island->arenas[engine->island->self] + engine->map.scratch;
+    size_t turn = call->slice_start / call->slice_bytes % slices_at_once(engine->shape.proxied);
+    char *scratch = engine->island->arenas[engine->island->self] + engine->map.scratch +
+                    turn * engine->map.scratch_bytes;
     size_t bytes = length_of(call, step, part);
     for (int i = 0; bytes && i < step->sources + step->destinations; i++) {
         int block = place_is_local(places[i]) ? place_block(collective->plan, places[i], part) : 0;
@@ -173,8 +182,7 @@ static void draft_block(const struct stream_call *call, const struct step *step,
             draft_address(draft,
                           collective_block(collective, places[i].kind, block) + call->slice_start);
         else
-            draft_address(draft, (char *)draft->messages[message].doorbell.header +
-                                     SLOT_HEADER_BYTES + offset);
+            draft_address(draft, draft->messages[message].doorbell.payload + offset);
         message += messages_of(engine, step, places, i);
     }
     if (bytes)
@@ -247,7 +255,7 @@ static rondo_status draft_step(struct stream_call *call, const struct step *step
     return status;
 }
 
-rondo_status doorbell_phase(struct stream_call *call, int round, bool receives)
+static rondo_status phase_of_slice(struct stream_call *call, int round, bool receives)
 {
     const struct plan *plan = call->collective.plan;
     struct draft *draft = &call->engine->draft;
@@ -258,6 +266,29 @@ rondo_status doorbell_phase(struct stream_call *call, int round, bool receives)
            plan->steps[call->step].receives == receives)
         status = draft_step(call, &plan->steps[call->step++]);
     return status ? status : flush(call, draft->message_count);
+}
+
+rondo_status doorbell_phase(struct stream_call *call, int round, bool receives)
+{
+    size_t start = call->slice_start, slices = slices_at_once(call->engine->shape.proxied);
+    int step = call->step;
+    rondo_status status = phase_of_slice(call, round, receives);
+    while (!status && --slices && doorbell_next_slice(call)) {
+        call->step = step;
+        status = phase_of_slice(call, round, receives);
+    }
+    call->slice_start = start;
+    return status;
+}
+
+bool doorbell_next_slices(struct stream_call *call)
+{
+    bool more = true;
+    for (size_t i = 0; more && i < slices_at_once(call->engine->shape.proxied); i++)
+        more = doorbell_next_slice(call);
+    /* The ranks of a process may have more slices than this one, which then has nothing to do. */
+    call->step = more ? 0 : call->collective.plan->step_count;
+    return more;
 }
 
 rondo_status doorbell_message_slice(struct stream_call *call, int peer)
@@ -271,7 +302,7 @@ rondo_status doorbell_message_slice(struct stream_call *call, int peer)
     draft_phase(draft, call->receives);
     draft_messages(engine, (struct place){PLACE_PEER, peer}, call->receives, bytes, buffer->bytes);
     if (bytes) {
-        const char *slot = (char *)draft->messages[0].doorbell.header + SLOT_HEADER_BYTES;
+        const char *slot = draft->messages[0].doorbell.payload;
         const char *own = buffer->base + call->slice_start;
         draft_address(draft, call->receives ? slot : own);
         draft_address(draft, call->receives ? own : slot);
@@ -285,7 +316,6 @@ bool doorbell_next_slice(struct stream_call *call)
     if (call->collective.longest_block - call->slice_start <= call->slice_bytes)
         return false;
     call->slice_start += call->slice_bytes;
-    call->step = 0;
     return true;
 }
 

@@ -150,7 +150,10 @@ rondo_status stream_engine_start(struct stream_engine *engine, struct layout *la
     engine->seat = company.index;
     engine->reaches_company = company.reached;
     engine->together = company.together;
-    rondo_status status = far ? relay_create(engine->table, far, engine->fault,
+    const struct memory payloads = engine->shape.proxy_on_device
+                                       ? (struct memory){MEMORY_DEVICE, (short)engine->device, true}
+                                       : (struct memory){.kind = MEMORY_PINNED};
+    rondo_status status = far ? relay_create(engine->table, far, payloads, engine->fault,
                                              &watch_on_host(engine)->finished, &engine->relay)
                               : RONDO_OK;
     if (!status && !engine->shape.spins)

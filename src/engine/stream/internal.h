@@ -139,7 +139,8 @@ rondo_status doorbell_connect_plan(struct stream_call *call);
 rondo_status doorbell_begin(struct stream_call *call);
 rondo_status doorbell_phase(struct stream_call *call, int round, bool receives);
 rondo_status doorbell_message_slice(struct stream_call *call, int peer);
-bool doorbell_next_slice(struct stream_call *call);
+bool doorbell_next_slice(struct stream_call *call);  /* of a message */
+bool doorbell_next_slices(struct stream_call *call); /* of a collective */
 
 /* Tells the monitor which call the queue is in, or with NULL that it is in none. */
 rondo_status doorbell_show(const struct stream_call *call, const struct signature *signature);

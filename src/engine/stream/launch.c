@@ -154,7 +154,7 @@ static void launch_with_doorbells(struct stream_call *const *calls, int count)
                 STAGE(calls[i], doorbell_phase(calls[i], half / 2, half % 2));
         more = false;
         for (int i = 0; i < count; i++)
-            more |= !fault_status(calls[i]->engine->fault) && doorbell_next_slice(calls[i]);
+            more |= !fault_status(calls[i]->engine->fault) && doorbell_next_slices(calls[i]);
     }
     for (int i = 0; i < count; i++)
         call_end_with_doorbells(calls[i]);

@@ -2,18 +2,20 @@
 #include "engine/stream/proxy.h"
 
 #include "base/backoff.h"
+#include "base/log.h"
 #include "base/thread.h"
 
 #include <semaphore.h>
 #include <stdlib.h>
 
 #define BELL_PAGE (4 * KIB)
-#define SLOT_STRIDE (SLOT_HEADER_BYTES + PROXY_SLOT_BYTES)
 _Static_assert(SLOTS == 2, "a message's slot travels in one bit");
 
-/* The start of an edge's memory. The slots follow, a page on. */
+/* The start of an edge's pinned memory. The payloads follow, a page on, unless they are on the GPU.
+ */
 struct bells {
     struct bell for_stream[SLOTS], for_proxy[SLOTS];
+    struct slot_header headers[SLOTS];
 };
 
 struct relay_edge {
@@ -21,6 +23,7 @@ struct relay_edge {
     int peer;
     bool receives;
     struct pinned memory;
+    char *on_device;
     unsigned turn;    /* the queueing thread's */
     unsigned oldest;  /* the proxy's: the slot that is likely to be filled next */
     bool lent[SLOTS]; /* the proxy's */
@@ -31,6 +34,7 @@ struct relay {
     const rondo_device_table *table;
     struct link *link;
     struct fault *fault;
+    struct memory payloads; /* where they lie */
     const uint64_t *finished;
     _Atomic uint64_t expected;
     _Atomic(struct relay_edge *) edges; /* it only grows */
@@ -50,9 +54,17 @@ static struct bells *bells_in(char *memory)
     return (struct bells *)memory;
 }
 
-static struct slot_header *slot_in(char *memory, unsigned slot)
+/* `memory` is the edge's, as the host or the GPU sees it. */
+static char *payload_in(const struct relay_edge *edge, char *memory, unsigned slot)
 {
-    return (struct slot_header *)(memory + BELL_PAGE + slot * SLOT_STRIDE);
+    return (edge->on_device ? edge->on_device : memory + BELL_PAGE) + slot * PROXY_SLOT_BYTES;
+}
+
+static bool succeeds(const struct relay *relay, rondo_status status)
+{
+    if (status)
+        relay->fault->raise(relay->fault, status);
+    return !status;
 }
 
 /* Pairs with the kernel's fence before it rings. */
@@ -72,21 +84,20 @@ static bool send_slot(struct relay *relay, struct relay_edge *edge, unsigned slo
 {
     struct link *link = relay->link;
     struct edge to = {edge->peer, false};
-    const struct slot_header *header = slot_in(edge->memory.host, slot);
-    const char *payload = (const char *)header + SLOT_HEADER_BYTES;
-    const struct memory pinned = {.kind = MEMORY_PINNED};
+    const struct slot_header *header = &bells_in(edge->memory.host)->headers[slot];
+    const char *payload = payload_in(edge, edge->memory.host, slot);
     struct signature signature = header->signature;
     signature.flags |= slot ? SIGNATURE_RESERVED : 0;
     relay->sending = true;
-    if (header->bytes && link->operations->would_borrow(link, to, pinned, header->bytes)) {
+    if (header->bytes && link->operations->would_borrow(link, to, relay->payloads, header->bytes)) {
         edge->lent[slot] =
-            link->operations->lend(link, to, &signature, payload, pinned, header->bytes);
+            link->operations->lend(link, to, &signature, payload, relay->payloads, header->bytes);
         return edge->lent[slot];
     }
     void *copy = link->operations->reserve(link, to, header->bytes);
-    if (!copy)
+    if (!copy || !succeeds(relay, memory_copy(copy, (struct memory){0}, payload, relay->payloads,
+                                              header->bytes)))
         return false;
-    memcpy(copy, payload, header->bytes);
     link->operations->commit(link, to, &signature, header->bytes);
     hand_to_stream(edge, slot);
     return true;
@@ -128,17 +139,14 @@ static bool serve_incoming(const struct relay *relay, const struct relay_edge *e
     unsigned slot = (arrival.signature.flags & SIGNATURE_RESERVED) != 0;
     if (!proxy_has(edge, slot))
         return false;
-    struct slot_header *header = slot_in(edge->memory.host, slot);
-    char *payload = (char *)header + SLOT_HEADER_BYTES;
-    if (arrival.bytes > PROXY_SLOT_BYTES) {
-        relay->fault->raise(relay->fault,
-                            FAIL(RONDO_ERROR_TRANSPORT,
-                                 "a message from rank %d is larger than any slot", edge->peer));
-        return false;
-    }
-    if (arrival.data)
-        memcpy(payload, arrival.data, arrival.bytes);
-    else if (!link->operations->fetch(link, from, payload, (struct memory){.kind = MEMORY_PINNED}))
+    struct slot_header *header = &bells_in(edge->memory.host)->headers[slot];
+    char *payload = payload_in(edge, edge->memory.host, slot);
+    if (arrival.bytes > PROXY_SLOT_BYTES)
+        return succeeds(relay, FAIL(RONDO_ERROR_TRANSPORT,
+                                    "a message from rank %d is larger than any slot", edge->peer));
+    if (arrival.data ? !succeeds(relay, memory_copy(payload, relay->payloads, arrival.data,
+                                                    (struct memory){0}, arrival.bytes))
+                     : !link->operations->fetch(link, from, payload, relay->payloads))
         return false;
     header->signature = arrival.signature;
     header->signature.flags &= ~(uint32_t)SIGNATURE_RESERVED;
@@ -225,6 +233,14 @@ void relay_release(struct relay *relay)
                              __ATOMIC_SEQ_CST);
 }
 
+static void free_edge(const struct relay *relay, struct relay_edge *edge)
+{
+    if (edge->on_device)
+        relay->table->free(edge->on_device);
+    pinned_unmap(relay->table, &edge->memory);
+    free(edge);
+}
+
 rondo_status relay_connect(struct relay *relay, int peer, bool receives)
 {
     if (find_edge(relay, peer, receives))
@@ -233,10 +249,13 @@ rondo_status relay_connect(struct relay *relay, int peer, bool receives)
     if (!edge)
         return FAIL_NO_MEMORY("an edge through the proxy");
     *edge = (struct relay_edge){.next = relay->edges, .peer = peer, .receives = receives};
-    rondo_status status =
-        pinned_map(relay->table, -1, BELL_PAGE + SLOTS * SLOT_STRIDE, &edge->memory);
+    size_t on_device = memory_on_device(relay->payloads) ? SLOTS * PROXY_SLOT_BYTES : 0;
+    rondo_status status = pinned_map(
+        relay->table, -1, BELL_PAGE + SLOTS * PROXY_SLOT_BYTES - on_device, &edge->memory);
+    if (!status && on_device)
+        status = relay->table->allocate(on_device, (void **)&edge->on_device);
     if (status) {
-        free(edge);
+        free_edge(relay, edge);
         return status;
     }
     /* An empty slot is the sender's. */
@@ -255,7 +274,8 @@ struct message relay_next_message(struct relay *relay, int peer, bool receives)
     struct relay_edge *edge = find_edge(relay, peer, receives);
     unsigned slot = edge->turn++ % SLOTS;
     struct bells *bells = bells_in(edge->memory.device);
-    return (struct message){.doorbell = {slot_in(edge->memory.device, slot),
+    return (struct message){.doorbell = {&bells->headers[slot],
+                                         payload_in(edge, edge->memory.device, slot),
                                          &bells->for_stream[slot], &bells->for_proxy[slot], 0},
                             .peer = peer};
 }
@@ -280,12 +300,21 @@ static rondo_status enlist(struct relay *relay)
     return status;
 }
 
-rondo_status relay_create(const rondo_device_table *table, struct link *link, struct fault *fault,
-                          const uint64_t *finished, struct relay **created)
+rondo_status relay_create(const rondo_device_table *table, struct link *link,
+                          struct memory payloads, struct fault *fault, const uint64_t *finished,
+                          struct relay **created)
 {
+    if (!link->operations->would_borrow(link, (struct edge){0}, payloads, PROXY_SLOT_BYTES)) {
+        log_line(LOG_WARN, "this UCX cannot take GPU memory, so RONDO_PROXY_MEMORY has no effect");
+        payloads = (struct memory){.kind = MEMORY_PINNED};
+    }
     struct relay *relay = malloc(sizeof *relay);
     if (relay)
-        *relay = (struct relay){.table = table, .link = link, .fault = fault, .finished = finished};
+        *relay = (struct relay){.table = table,
+                                .link = link,
+                                .payloads = payloads,
+                                .fault = fault,
+                                .finished = finished};
     rondo_status status = relay ? enlist(relay) : FAIL_NO_MEMORY("the proxy");
     if (status) {
         link->operations->close(link);
@@ -310,8 +339,7 @@ void relay_destroy(struct relay *relay)
     relay->link->operations->close(relay->link);
     for (struct relay_edge *edge = relay->edges, *next; edge; edge = next) {
         next = edge->next;
-        pinned_unmap(relay->table, &edge->memory);
-        free(edge);
+        free_edge(relay, edge);
     }
     free(relay);
 }

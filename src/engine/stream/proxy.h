@@ -3,6 +3,9 @@
  * For each edge that leaves its island a rank has slots in pinned host memory, and the proxy stands
  * in for the peer at their other end. It knows nothing of plans or calls, so a graph needs nothing
  * more to replay, and it never calls CUDA, so it goes on while the application is in the driver.
+ *
+ * A setting moves the slots to the GPU, for NICs that can reach them there. The proxy then does
+ * call CUDA, through UCX, and loses that guarantee.
  */
 #ifndef RONDO_ENGINE_STREAM_PROXY_H
 #define RONDO_ENGINE_STREAM_PROXY_H
@@ -17,8 +20,9 @@
 struct relay;
 
 /* It takes the link, even when it fails. `finished` is the rank's, in its watch. */
-rondo_status relay_create(const rondo_device_table *table, struct link *link, struct fault *fault,
-                          const uint64_t *finished, struct relay **relay);
+rondo_status relay_create(const rondo_device_table *table, struct link *link,
+                          struct memory payloads, struct fault *fault, const uint64_t *finished,
+                          struct relay **relay);
 void relay_destroy(struct relay *relay);
 
 /* Makes an edge's slots, unless it has them. The device must be entered for this and for destroy.

@@ -15,6 +15,7 @@ struct stream_shape {
     int lanes;     /* the most thread blocks that one rank's kernel may have */
     int islanders; /* the ranks of this one's island, by rank */
     const int *island;
+    bool proxy_on_device;
 };
 
 /* The ranks of a communicator that are in this process. */
