@@ -9,6 +9,11 @@ AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_top_srcdir)' BUILD_DIR='$(abs_to
 	TEST_RUN='$(abs_top_builddir)/rondo-run' TEST_BENCH='$(abs_top_builddir)/rondo-bench' \
 	UCX_NET_DEVICES=lo;
 
+# Unless it says otherwise, a test program has one source of its own name, and links the harness.
+# It is never installed, so libtool need not wrap it in a script.
+LDADD = $(TRIALS_LIBS)
+tests/%: private AM_LDFLAGS = -no-install
+
 check_LTLIBRARIES += libtap.la
 libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
 EXTRA_DIST += tests/support/tap.sh

@@ -3,18 +3,11 @@ check_PROGRAMS += tests/alloc/buffers tests/alloc/mapped
 TESTS += tests/alloc/buffers tests/alloc/mapped
 
 tests_alloc_buffers_SOURCES = tests/alloc/buffers.c $(ALLOC_TEST_SUPPORT)
-tests_alloc_buffers_LDADD = $(TRIALS_LIBS)
-tests_alloc_buffers_LDFLAGS = -no-install
-
 tests_alloc_mapped_SOURCES = tests/alloc/mapped.c $(ALLOC_TEST_SUPPORT)
-tests_alloc_mapped_LDADD = $(RANKS_LIBS)
-tests_alloc_mapped_LDFLAGS = -no-install
 
 if HAVE_CUDA
 check_PROGRAMS += tests/alloc/gpu
 TESTS += tests/alloc/gpu
 tests_alloc_gpu_SOURCES = tests/alloc/gpu.cu $(GPU_TEST_SUPPORT)
-tests_alloc_gpu_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_alloc_gpu_DEPENDENCIES = $(TRIALS_LIBS)
-tests_alloc_gpu_LINK = $(LINK) -no-install
+tests_alloc_gpu_LDADD = $(GPU_TEST_LIBS)
 endif

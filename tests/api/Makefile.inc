@@ -24,57 +24,7 @@ TESTS += $(API_TESTS) tests/api/start.sh
 EXTRA_DIST += tests/api/start.sh
 
 tests_api_all_gather_SOURCES = tests/api/all_gather.c $(API_TEST_SUPPORT)
-tests_api_all_gather_LDADD = $(RANKS_LIBS)
-tests_api_all_gather_LDFLAGS = -no-install
-
 tests_api_arguments_SOURCES = tests/api/arguments.c $(API_TEST_SUPPORT)
-tests_api_arguments_LDADD = $(RANKS_LIBS)
-tests_api_arguments_LDFLAGS = -no-install
-
 tests_api_failures_SOURCES = tests/api/failures.c $(API_TEST_SUPPORT)
-tests_api_failures_LDADD = $(RANKS_LIBS)
-tests_api_failures_LDFLAGS = -no-install
-
 tests_api_hello_SOURCES = tests/api/hello.c $(API_TEST_SUPPORT)
-tests_api_hello_LDADD = $(RANKS_LIBS)
-tests_api_hello_LDFLAGS = -no-install
-
 tests_api_rings_SOURCES = tests/api/rings.c $(API_TEST_SUPPORT)
-tests_api_rings_LDADD = $(RANKS_LIBS)
-tests_api_rings_LDFLAGS = -no-install
-
-tests_api_barrier_SOURCES = tests/api/barrier.c
-tests_api_barrier_LDADD = $(TRIALS_LIBS)
-tests_api_barrier_LDFLAGS = -no-install
-
-tests_api_large_SOURCES = tests/api/large.c
-tests_api_large_LDADD = $(TRIALS_LIBS)
-tests_api_large_LDFLAGS = -no-install
-
-tests_api_mismatches_SOURCES = tests/api/mismatches.c
-tests_api_mismatches_LDADD = $(TRIALS_LIBS)
-tests_api_mismatches_LDFLAGS = -no-install
-
-tests_api_opaque_SOURCES = tests/api/opaque.c
-tests_api_opaque_LDADD = $(TRIALS_LIBS)
-tests_api_opaque_LDFLAGS = -no-install
-
-tests_api_random_SOURCES = tests/api/random.c
-tests_api_random_LDADD = $(TRIALS_LIBS)
-tests_api_random_LDFLAGS = -no-install
-
-tests_api_refusals_SOURCES = tests/api/refusals.c
-tests_api_refusals_LDADD = $(TRIALS_LIBS)
-tests_api_refusals_LDFLAGS = -no-install
-
-tests_api_reproducible_SOURCES = tests/api/reproducible.c
-tests_api_reproducible_LDADD = $(TRIALS_LIBS)
-tests_api_reproducible_LDFLAGS = -no-install
-
-tests_api_requests_SOURCES = tests/api/requests.c
-tests_api_requests_LDADD = $(TRIALS_LIBS)
-tests_api_requests_LDFLAGS = -no-install
-
-tests_api_threads_SOURCES = tests/api/threads.c
-tests_api_threads_LDADD = $(TRIALS_LIBS)
-tests_api_threads_LDFLAGS = -no-install

@@ -17,22 +17,10 @@ DEVICE_TESTS = tests/device/failures tests/device/loader tests/device/queues tes
 check_PROGRAMS += $(DEVICE_TESTS)
 TESTS += $(DEVICE_TESTS)
 
-tests_device_failures_SOURCES = tests/device/failures.c
 tests_device_failures_LDADD = $(CPU_DEVICE_LIBS)
-tests_device_failures_LDFLAGS = -no-install
-
-tests_device_loader_SOURCES = tests/device/loader.c
 tests_device_loader_LDADD = $(CPU_DEVICE_LIBS)
-tests_device_loader_LDFLAGS = -no-install
-
 tests_device_queues_SOURCES = tests/device/queues.c tests/device/hold.h
 tests_device_queues_LDADD = $(CPU_DEVICE_LIBS)
-tests_device_queues_LDFLAGS = -no-install
-
-tests_device_random_SOURCES = tests/device/random.c
 tests_device_random_LDADD = $(CPU_DEVICE_LIBS)
-tests_device_random_LDFLAGS = -no-install
-
 tests_device_streams_SOURCES = tests/device/streams.c tests/device/hold.h
 tests_device_streams_LDADD = $(CPU_DEVICE_LIBS)
-tests_device_streams_LDFLAGS = -no-install

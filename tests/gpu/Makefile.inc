@@ -6,63 +6,32 @@ GPU_TESTS = tests/gpu/all_gather tests/gpu/failures tests/gpu/large tests/gpu/me
 	tests/gpu/buffers tests/gpu/graphs tests/gpu/sharing
 GPU_TEST_SUPPORT = tests/gpu/gpu_memory.cu tests/gpu/gpu_memory.h tests/gpu/letters.h \
 	tests/gpu/workspace.cu tests/gpu/workspace.h
+GPU_TEST_LIBS = $(TRIALS_LIBS) $(CUDART_LIBS)
 check_PROGRAMS += $(GPU_TESTS)
 TESTS += $(GPU_TESTS)
 
 tests_gpu_all_gather_SOURCES = tests/gpu/all_gather.cu $(GPU_TEST_SUPPORT)
-tests_gpu_all_gather_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_all_gather_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_all_gather_LINK = $(LINK) -no-install
-
+tests_gpu_all_gather_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_failures_SOURCES = tests/gpu/failures.cu $(GPU_TEST_SUPPORT)
-tests_gpu_failures_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_failures_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_failures_LINK = $(LINK) -no-install
-
+tests_gpu_failures_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_large_SOURCES = tests/gpu/large.cu $(GPU_TEST_SUPPORT)
-tests_gpu_large_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_large_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_large_LINK = $(LINK) -no-install
-
+tests_gpu_large_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_memcheck_SOURCES = tests/gpu/memcheck.cu $(GPU_TEST_SUPPORT)
-tests_gpu_memcheck_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_memcheck_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_memcheck_LINK = $(LINK) -no-install
-
+tests_gpu_memcheck_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_messages_SOURCES = tests/gpu/messages.cu $(GPU_TEST_SUPPORT)
-tests_gpu_messages_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_messages_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_messages_LINK = $(LINK) -no-install
-
+tests_gpu_messages_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_random_SOURCES = tests/gpu/random.cu $(GPU_TEST_SUPPORT)
-tests_gpu_random_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_random_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_random_LINK = $(LINK) -no-install
-
+tests_gpu_random_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_reproducible_SOURCES = tests/gpu/reproducible.cu $(GPU_TEST_SUPPORT)
-tests_gpu_reproducible_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_reproducible_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_reproducible_LINK = $(LINK) -no-install
-
+tests_gpu_reproducible_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_streams_SOURCES = tests/gpu/streams.cu $(GPU_TEST_SUPPORT)
-tests_gpu_streams_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_streams_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_streams_LINK = $(LINK) -no-install
-
+tests_gpu_streams_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_buffers_SOURCES = tests/gpu/buffers.cu $(GPU_TEST_SUPPORT)
-tests_gpu_buffers_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_buffers_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_buffers_LINK = $(LINK) -no-install
-
+tests_gpu_buffers_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_graphs_SOURCES = tests/gpu/graphs.cu $(GPU_TEST_SUPPORT)
-tests_gpu_graphs_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_graphs_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_graphs_LINK = $(LINK) -no-install
-
+tests_gpu_graphs_LDADD = $(GPU_TEST_LIBS)
 tests_gpu_sharing_SOURCES = tests/gpu/sharing.cu $(GPU_TEST_SUPPORT)
-tests_gpu_sharing_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_gpu_sharing_DEPENDENCIES = $(TRIALS_LIBS)
-tests_gpu_sharing_LINK = $(LINK) -no-install
+tests_gpu_sharing_LDADD = $(GPU_TEST_LIBS)
 else
 TESTS += tests/gpu/without_cuda.sh
 endif

@@ -5,29 +5,9 @@ check_PROGRAMS += $(MESSAGE_TESTS)
 TESTS += $(MESSAGE_TESTS)
 
 tests_messages_matching_SOURCES = tests/messages/matching.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_matching_LDADD = $(RANKS_LIBS)
-tests_messages_matching_LDFLAGS = -no-install
-
 tests_messages_flow_SOURCES = tests/messages/flow.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_flow_LDADD = $(RANKS_LIBS)
-tests_messages_flow_LDFLAGS = -no-install
-
 tests_messages_requests_SOURCES = tests/messages/requests.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_requests_LDADD = $(RANKS_LIBS)
-tests_messages_requests_LDFLAGS = -no-install
-
 tests_messages_random_SOURCES = tests/messages/random.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_random_LDADD = $(RANKS_LIBS)
-tests_messages_random_LDFLAGS = -no-install
-
 tests_messages_threads_SOURCES = tests/messages/threads.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_threads_LDADD = $(RANKS_LIBS)
-tests_messages_threads_LDFLAGS = -no-install
-
 tests_messages_failures_SOURCES = tests/messages/failures.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_failures_LDADD = $(RANKS_LIBS)
-tests_messages_failures_LDFLAGS = -no-install
-
 tests_messages_callbacks_SOURCES = tests/messages/callbacks.c $(MESSAGE_TEST_SUPPORT)
-tests_messages_callbacks_LDADD = $(RANKS_LIBS)
-tests_messages_callbacks_LDFLAGS = -no-install

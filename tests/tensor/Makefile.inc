@@ -7,22 +7,12 @@ TENSOR_TESTS = tests/tensor/all_gather tests/tensor/convert tests/tensor/plug_in
 check_PROGRAMS += $(TENSOR_TESTS)
 TESTS += $(TENSOR_TESTS)
 
-tests_tensor_all_gather_SOURCES = tests/tensor/all_gather.c
 tests_tensor_all_gather_LDADD = $(TENSOR_LIBS)
-tests_tensor_all_gather_LDFLAGS = -no-install
-
-tests_tensor_convert_SOURCES = tests/tensor/convert.c
 tests_tensor_convert_LDADD = $(TENSOR_LIBS)
-tests_tensor_convert_LDFLAGS = -no-install
-
-tests_tensor_plug_in_SOURCES = tests/tensor/plug_in.c
 tests_tensor_plug_in_LDADD = libtensorcases.la $(CPU_DEVICE_LIBS)
-tests_tensor_plug_in_LDFLAGS = -no-install
 
 if HAVE_CUDA
 TENSOR_TESTS += tests/tensor/gpu
 tests_tensor_gpu_SOURCES = tests/tensor/gpu.cu $(GPU_TEST_SUPPORT)
 tests_tensor_gpu_LDADD = $(TENSOR_LIBS) $(CUDART_LIBS)
-tests_tensor_gpu_DEPENDENCIES = $(TENSOR_LIBS)
-tests_tensor_gpu_LINK = $(LINK) -no-install
 endif

@@ -4,19 +4,12 @@ TIMING_CASES = tests/timing/cases.c tests/timing/cases.h tests/timing/gates.c \
 check_PROGRAMS += tests/timing/errors tests/timing/on_cpu
 TESTS += tests/timing/errors tests/timing/on_cpu
 
-tests_timing_errors_SOURCES = tests/timing/errors.c
-tests_timing_errors_LDADD = $(RANKS_LIBS)
-tests_timing_errors_LDFLAGS = -no-install
-
 tests_timing_on_cpu_SOURCES = tests/timing/on_cpu.c $(TIMING_CASES)
 tests_timing_on_cpu_LDADD = $(CPU_DEVICE_LIBS)
-tests_timing_on_cpu_LDFLAGS = -no-install
 
 if HAVE_CUDA
 check_PROGRAMS += tests/timing/on_gpu
 TESTS += tests/timing/on_gpu
 tests_timing_on_gpu_SOURCES = tests/timing/on_gpu.cu $(TIMING_CASES) $(GPU_TEST_SUPPORT)
-tests_timing_on_gpu_LDADD = $(TRIALS_LIBS) $(CUDART_LIBS)
-tests_timing_on_gpu_DEPENDENCIES = $(TRIALS_LIBS)
-tests_timing_on_gpu_LINK = $(LINK) -no-install
+tests_timing_on_gpu_LDADD = $(GPU_TEST_LIBS)
 endif
