@@ -3,6 +3,11 @@ examples_all_gather_SOURCES = examples/all_gather.c
 examples_all_gather_LDADD = librondo.la
 examples_all_gather_LDFLAGS = -no-install
 
+noinst_PROGRAMS += examples/survive
+examples_survive_SOURCES = examples/survive.c
+examples_survive_LDADD = librondo.la
+examples_survive_LDFLAGS = -no-install
+
 noinst_PROGRAMS += examples/halo
 examples_halo_SOURCES = examples/halo.c
 examples_halo_LDADD = librondo.la -lm

@@ -3,6 +3,7 @@
 #include "api/group.h"
 #include "api/submit.h"
 #include "api/world.h"
+#include "comm/recent.h"
 #include "transports/shm/shm.h"
 
 static bool is_formed(const rondo_comm *comm)
@@ -89,6 +90,14 @@ rondo_status rondo_comm_abort(rondo_comm *comm, const char *reason)
     pthread_mutex_unlock(&comm->lock);
     health_fail(comm, RONDO_ERROR_ABORTED, false, "%s aborted it%s%s", name,
                 reason && *reason ? ": " : "", reason ? reason : "");
+    return RONDO_OK;
+}
+
+rondo_status rondo_print_calls(rondo_comm *comm)
+{
+    comms_lock();
+    recent_print(comm);
+    comms_unlock();
     return RONDO_OK;
 }
 

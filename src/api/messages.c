@@ -152,10 +152,20 @@ static rondo_status transfer(struct message_order *order, const void *data, size
         status = check_data(order, data, count, type, &buffer);
     if (status)
         return status;
+    int64_t began = trace_begin();
     if (when_on_stream(when))
-        return submit_to_stream(comm, order, &buffer, when);
-    return when.mode == WHEN_PERSISTENT ? make_persistent(comm, order, when)
-                                        : submit(messenger_of(comm), order, when);
+        status = submit_to_stream(comm, order, &buffer, when);
+    else if (when.mode == WHEN_PERSISTENT)
+        status = make_persistent(comm, order, when);
+    else
+        status = submit(messenger_of(comm), order, when);
+    if (!began || order->peer == RONDO_NO_RANK)
+        return status;
+    bool sends = order->kind == MESSAGE_SEND;
+    const struct signature call =
+        signature_of_message(order->kind, sends ? comm->rank : order->peer,
+                             sends ? order->peer : comm->rank, order->tag, order->bytes);
+    return submit_trace(comm, &call, when, began, status);
 }
 
 rondo_status rondo_send(const void *in, size_t count, rondo_type type, int to, int tag,

@@ -1,9 +1,10 @@
-/* Splits and duplicates communicators. */
+/* Splits, duplicates and shrinks communicators. */
 #include "comm/split.h"
 
 #include "api/check.h"
 #include "api/making.h"
 #include "api/submit.h"
+#include "comm/shrink.h"
 
 static rondo_status check_split(int color, rondo_comm **comm, rondo_when when)
 {
@@ -48,4 +49,52 @@ rondo_status rondo_comm_split(rondo_comm *parent, int color, int key, rondo_comm
 rondo_status rondo_comm_duplicate(rondo_comm *parent, rondo_comm **comm, rondo_when when)
 {
     return split(SETUP_DUPLICATE, parent, 0, 0, comm, when);
+}
+
+/* `excluded` is all false. */
+static rondo_status check_exclude(const rondo_comm *parent, const int *exclude, int count,
+                                  bool *excluded)
+{
+    if (count < 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "count is %d, which is negative", count);
+    if (count && !exclude)
+        return FAIL_NULL("exclude");
+    for (int i = 0; i < count; i++) {
+        if (exclude[i] < 0 || exclude[i] >= parent->size)
+            return FAIL(RONDO_ERROR_ARGUMENT,
+                        "exclude holds %d, but the parent's ranks are 0 to %d", exclude[i],
+                        parent->size - 1);
+        excluded[exclude[i]] = true;
+    }
+    if (excluded[parent->rank])
+        return FAIL(RONDO_ERROR_ARGUMENT,
+                    "exclude holds %d, this rank, and those left out do not make this call",
+                    parent->rank);
+    return RONDO_OK;
+}
+
+rondo_status rondo_comm_shrink(rondo_comm *parent, const int *exclude, int count, rondo_comm **comm,
+                               rondo_when when)
+{
+    when_clear(when);
+    if (!comm)
+        return FAIL_NULL("comm");
+    *comm = NULL;
+    rondo_status status = making_check_when(when);
+    /* One whose set-up failed still knows its ranks. */
+    if (!status && !(parent && parent->formed && !parent->setups))
+        status = check_comm(parent, "parent");
+    if (status)
+        return status;
+    bool *excluded = calloc((size_t)parent->size, sizeof *excluded);
+    if (!excluded)
+        return FAIL_NO_MEMORY("a communicator");
+    struct rondo_request *request = NULL;
+    status = check_exclude(parent, exclude, count, excluded);
+    if (!status)
+        status = shrink_run(parent, excluded, comm, submit_needs_request(when) ? &request : NULL);
+    free(excluded);
+    if (request)
+        submit_hand_over(request, when);
+    return status;
 }

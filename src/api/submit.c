@@ -70,8 +70,8 @@ rondo_status submit_begin(rondo_comm *comm, rondo_when when)
     return check_comm(comm, "comm");
 }
 
-rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
-                               rondo_when when)
+static rondo_status number_and_submit(rondo_comm *comm, struct collective *call,
+                                      rondo_status checked, rondo_when when)
 {
     rondo_status status = when_check(when);
     status = status ? status : checked;
@@ -87,4 +87,24 @@ rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_
         return submit_on_stream(comm, &(struct stream_call){.collective = *call}, when);
     return fault_status(&comm->fault) ? fault_report(&comm->fault, &call->signature)
                                       : submit_to_host(comm, call, when);
+}
+
+rondo_status submit_trace(const rondo_comm *comm, const struct signature *call, rondo_when when,
+                          int64_t began, rondo_status status)
+{
+    char ring[NAME_TEXT_BYTES];
+    const char *mode = when_on_stream(when)           ? "stream"
+                       : when.mode == WHEN_PERSISTENT ? "persistent"
+                       : submit_needs_request(when)   ? "async"
+                                                      : "now";
+    trace_span(call, (struct span){began, mode, comm_name(comm, ring), comm->rank, status});
+    return status;
+}
+
+rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
+                               rondo_when when)
+{
+    int64_t began = trace_begin();
+    rondo_status status = number_and_submit(comm, call, checked, when);
+    return began ? submit_trace(comm, &call->signature, when, began, status) : status;
 }

@@ -3,6 +3,7 @@
 #define RONDO_API_SUBMIT_H
 
 #include "api/when.h"
+#include "base/trace.h"
 #include "comm/setup.h"
 
 /* What every operation starts with. After a failure here the call has taken no number. */
@@ -12,6 +13,10 @@ rondo_status submit_begin(rondo_comm *comm, rondo_when when);
  * so the communicator stays usable if every rank's was refused. */
 rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,
                                rondo_when when);
+
+/* Adds a call to the trace, and returns `status`. */
+rondo_status submit_trace(const rondo_comm *comm, const struct signature *call, rondo_when when,
+                          int64_t began, rondo_status status);
 
 /* Whether a call that is now or async outlives its function, and then to whom its request goes. */
 bool submit_needs_request(rondo_when when);

@@ -3,6 +3,7 @@
 
 #include "api/check.h"
 #include "api/group.h"
+#include "base/ranges.h"
 
 /* One thread may hold several ranks of a communicator, so each attaches in a thread of its own. */
 static rondo_status attach_where_needed(struct deferred_call *deferred, int count)
@@ -61,6 +62,7 @@ static int collectives_first(struct stream_call *calls, int count)
 rondo_status submit_to_streams(struct deferred_call *deferred, struct stream_call *calls, int count)
 {
     struct first_error error = {0};
+    range_begin(count == 1 ? signature_operation(&calls->collective.signature) : "group");
     first_error_note(&error, attach_where_needed(deferred, count));
     int planned = 0;
     for (int i = 0; i < count; i++)
@@ -70,6 +72,7 @@ rondo_status submit_to_streams(struct deferred_call *deferred, struct stream_cal
     first_error_note(&error, stream_run(calls, collectives));
     if (planned > collectives)
         first_error_note(&error, stream_exchange(calls + collectives, planned - collectives));
+    range_end();
     return first_error_report(&error);
 }
 

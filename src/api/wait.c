@@ -27,7 +27,7 @@ rondo_status rondo_wait(rondo_request **request)
     run = when_hold_run(*request);
     if (!run)
         return RONDO_OK;
-    host_wait(run);
+    when_wait(run);
     return collect(request, run);
 }
 

@@ -2,6 +2,7 @@
 #include "api/when.h"
 
 #include "api/check.h"
+#include "base/trace.h"
 #include "engine/host/progress.h"
 
 #include <stdlib.h>
@@ -51,9 +52,18 @@ rondo_status when_check(rondo_when when)
     return RONDO_OK;
 }
 
+void when_wait(struct rondo_request *request)
+{
+    int64_t began = request->on_stack ? 0 : trace_begin();
+    host_wait(request);
+    if (began && request->strand)
+        trace_span(&request->call.signature,
+                   (struct span){.began = began, .mode = "wait", .status = request->status});
+}
+
 rondo_status request_complete(struct rondo_request *request)
 {
-    host_wait(request);
+    when_wait(request);
     rondo_status status = request_result(request);
     request_release(request);
     return status;

@@ -47,6 +47,9 @@ struct rondo_request *when_hold_run(rondo_request *handle);
 /* For a run that is held and done: gives its result, and leaves the handle NULL or not running. */
 rondo_status when_collect(rondo_request **handle, struct rondo_request *run);
 
+/* Waits for a request, as the trace then shows. */
+void when_wait(struct rondo_request *request);
+
 /* Waits for a request, lets go of it and gives its result. */
 rondo_status request_complete(struct rondo_request *request);
 

@@ -14,8 +14,8 @@ const char *const operation_names[OPERATIONS] = {FOR_EACH_OPERATION(NAME_OF)};
 const unsigned operation_traits[OPERATIONS] = {FOR_EACH_OPERATION(TRAITS_OF)};
 const char *const algorithm_names[ALGORITHMS] = {FOR_EACH_ALGORITHM(NAME_OF)};
 
-static const char *const setup_names[] = {"start-up", "comm_attach", "comm_split", "comm_duplicate",
-                                          "comm_join"};
+static const char *const setup_names[] = {"start-up",       "comm_attach", "comm_split",
+                                          "comm_duplicate", "comm_join",   "comm_shrink"};
 static const char *const message_names[] = {"send", "recv", "probe", "a message on a stream"};
 
 static const char *pick(const char *const *names, size_t count, size_t index)

@@ -44,7 +44,10 @@ enum {
     X(BRUCK, bruck)           \
     X(SPLIT, split)           \
     X(DOUBLING, doubling)     \
-    X(HALVING, halving)
+    X(HALVING, halving)       \
+    X(LEADERS, leaders)       \
+    X(RAILS, rails)           \
+    X(DOUBLE_TREE, double_tree)
 
 #define OPERATION_ENUMERATOR(NAME, name, traits) OPERATION_##NAME,
 enum operation { FOR_EACH_OPERATION(OPERATION_ENUMERATOR) OPERATIONS };
@@ -60,7 +63,14 @@ extern const char *const algorithm_names[ALGORITHMS];
 enum ordering { ORDERED_BY_HOST, ORDERED_BY_STREAM, ORDERED_BY_SETUP, ORDERED_BY_PAIR, ORDERINGS };
 
 /* What stands for the operation in a call that sets a communicator up. */
-enum setup_call { SETUP_CREATE, SETUP_ATTACH, SETUP_SPLIT, SETUP_DUPLICATE, SETUP_JOIN };
+enum setup_call {
+    SETUP_CREATE,
+    SETUP_ATTACH,
+    SETUP_SPLIT,
+    SETUP_DUPLICATE,
+    SETUP_JOIN,
+    SETUP_SHRINK
+};
 
 /* And in a message, which has no number and is not remembered. See signature_of_message. */
 enum message_call { MESSAGE_SEND, MESSAGE_RECEIVE, MESSAGE_PROBE, MESSAGE_ON_STREAM };

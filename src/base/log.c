@@ -35,19 +35,32 @@ bool log_wants(enum log_level level)
     return (int)level <= atomic_load_explicit(&threshold, memory_order_relaxed);
 }
 
-void log_line(enum log_level level, const char *format, ...)
+static void write_line(enum log_level level, const char *format, va_list arguments)
 {
-    if (!log_wants(level))
-        return;
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
     pthread_mutex_lock(&sink.lock);
     if (sink.function)
         sink.function((rondo_log_level)level, text, sink.context);
     else /* in one write, so that the lines of several ranks do not mix */
         fprintf(stderr, "rondo %s: %s\n", log_level_names[level], text);
     pthread_mutex_unlock(&sink.lock);
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
+    if (!log_wants(level))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, format, arguments);
+    va_end(arguments);
+}
+
+void log_always(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(LOG_INFO, format, arguments);
+    va_end(arguments);
 }

@@ -25,4 +25,7 @@ void log_set_function(rondo_log_function *function, void *context);
 bool log_wants(enum log_level level);
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 
+/* For what the user has asked to see. It counts as LOG_INFO, whatever the level. */
+void log_always(const char *format, ...) PRINTF_LIKE(1);
+
 #endif

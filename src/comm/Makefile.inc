@@ -5,4 +5,6 @@ libcomm_la_SOURCES = src/comm/attach.c src/comm/audit.c src/comm/audit.h \
 	src/comm/mail.h src/comm/monitor.c src/comm/monitor.h src/comm/notice.c src/comm/notice.h \
 	src/comm/settings.c src/comm/settings.h src/comm/setup.c src/comm/setup.h \
 	src/comm/split.c src/comm/split.h src/comm/twin.c src/comm/twin.h src/comm/join.c \
-	src/comm/join.h src/comm/meeting.c src/comm/meeting.h src/comm/order.c
+	src/comm/join.h src/comm/meeting.c src/comm/meeting.h src/comm/order.c \
+	src/comm/blame.c src/comm/blame.h src/comm/recent.c src/comm/recent.h src/comm/shrink.c \
+	src/comm/shrink.h

@@ -5,6 +5,7 @@
 #include "comm/inquiry.h"
 #include "comm/mail.h"
 #include "comm/monitor.h"
+#include "comm/shrink.h"
 #include "comm/twin.h"
 
 #include <stdlib.h>
@@ -17,7 +18,7 @@ struct child_count {
 };
 
 /* What keeps apart the ids of children that are numbered apart. */
-enum kinship { KIN_TWIN = 1, KIN_PART };
+enum kinship { KIN_TWIN = 1, KIN_PART, KIN_REMNANT };
 
 enum { BUCKETS = 1024 };
 
@@ -33,6 +34,11 @@ rondo_comm *comms_lock(void)
 void comms_unlock(void)
 {
     pthread_mutex_unlock(&list_lock);
+}
+
+rondo_comm *comms_first(void)
+{
+    return list;
 }
 
 static rondo_comm **bucket_of(uint64_t id)
@@ -82,7 +88,6 @@ static void free_memory(rondo_comm *comm)
         free(comm->children);
     }
     pthread_mutex_destroy(&comm->lock);
-    inquiry_close(comm);
     free(comm->health.left);
     free(comm->processes);
     free(comm->process_ids);
@@ -144,6 +149,7 @@ static rondo_status allocate(const struct comm_birth *birth, struct process *con
         .parent = birth->parent,
         .formed = !birth->unformed,
         .rank = birth->rank,
+        .stand_in_rank = birth->rank,
         .size = birth->size,
         .ring_id = birth->ring_id,
         .device = birth->device,
@@ -264,8 +270,8 @@ static rondo_status allocate_kin(rondo_comm *parent, enum kinship kinship, uint3
         .size = parent->size,
         .ring_id = RONDO_NO_RING,
         .device = kinship == KIN_TWIN ? RONDO_HOST : parent->device,
-        .parent = parent->id,
-        .unformed = kinship == KIN_PART,
+        .parent = kinship == KIN_REMNANT ? 0 : parent->id, /* whose failure is not its own */
+        .unformed = kinship != KIN_TWIN,
     };
     struct settings settings;
     comm_copy_settings(parent, &settings);
@@ -292,6 +298,21 @@ rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, ro
     return file(*comm, false);
 }
 
+rondo_status comm_create_remnant(rondo_comm *parent, const bool *excluded, rondo_comm **comm)
+{
+    pthread_mutex_lock(&parent->lock);
+    uint32_t number = ++parent->shrinks;
+    pthread_mutex_unlock(&parent->lock);
+    rondo_status status = allocate_kin(parent, KIN_REMNANT, number, comm);
+    if (status)
+        return status;
+    (*comm)->split = (*comm)->id;
+    (*comm)->lineage = parent->lineage;
+    (*comm)->shrinking = true;
+    memcpy((*comm)->health.left, excluded, (size_t)parent->size * sizeof *excluded);
+    return file(*comm, false);
+}
+
 rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
                        struct process *const *processes)
 {
@@ -304,6 +325,8 @@ rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
         comm->rank = rank;
         comm->size = size;
         seat(comm, processes);
+        memset(comm->health.left, 0, (size_t)size * sizeof *comm->health.left);
+        comm->shrinking = false;
         enter_bucket(comm);
         comm->formed = true;
     }
@@ -343,6 +366,8 @@ void comm_destroy(rondo_comm *comm)
 
     comms_lock();
     monitor_announce_leaving(comm);
+    inquiry_close(comm);
+    shrink_discard(comm);
     *comm->place = comm->next;
     if (comm->next)
         comm->next->place = comm->place;

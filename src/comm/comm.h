@@ -33,7 +33,8 @@ struct twins {
 struct rondo_comm {
     struct fault fault; /* first, so that a fault leads to its communicator */
     uint64_t id, lineage, parent;
-    uint64_t split; /* the id that it had before it was formed, or 0 */
+    uint64_t split;    /* the id that it had before it was formed, or 0 */
+    int stand_in_rank; /* and its rank then */
 
     /* Its release follows the last change to the id and the ranks, which is made under both locks.
      */
@@ -51,6 +52,7 @@ struct rondo_comm {
     atomic_bool ready;
     atomic_bool greeted; /* every rank is known to have made it */
     atomic_bool closing;
+    atomic_bool shrinking; /* its stand-in ranks may be dead, and that is no failure */
     atomic_int setups;     /* under way */
     atomic_int dependents; /* twins, splits and starts under way, which its end waits for */
     bool crowded, shares_memory;
@@ -61,11 +63,12 @@ struct rondo_comm {
     _Atomic(struct stream_engine *) stream;
     atomic_bool mixed; /* some of its ranks have a GPU and some do not, so it has no streams */
 
-    /* Guards `health`, `order`, `children`, the settings that are not atomic, and the end of
-     * `stream`. It is taken after the list's lock, and nothing blocks under it. */
+    /* Guards `health`, `order`, `children`, `shrinks`, the settings that are not atomic, and the
+     * end of `stream`. It is taken after the list's lock, and nothing blocks under it. */
     pthread_mutex_t lock;
     int *order;
     struct child_count *children;
+    uint32_t shrinks;
     struct health health;
 
     struct twins twins;
@@ -93,6 +96,10 @@ rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks
 rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **comm);
 rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, rondo_comm **comm);
 
+/* Makes what becomes the parent's survivors, with all of its ranks as stand-ins. The ranks that are
+ * `excluded` count as having left. */
+rondo_status comm_create_remnant(rondo_comm *parent, const bool *excluded, rondo_comm **comm);
+
 /* Gives an unformed one its ranks, no more than it had. If it has failed, it gives that status. */
 rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,
                        struct process *const *processes);
@@ -118,5 +125,6 @@ void comms_unlock(void);
 
 /* Under that lock: this process's next rank with the id, or its first after NULL. */
 rondo_comm *comms_find(uint64_t id, const rondo_comm *after);
+rondo_comm *comms_first(void);
 
 #endif

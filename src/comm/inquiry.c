@@ -2,6 +2,8 @@
 #include "comm/inquiry.h"
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "comm/blame.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,19 +16,15 @@ static const double still_stuck_within = 0.02;
  * after its end. So a message is given up only once it has been stuck for this much longer. */
 static const double last_messages_within = 0.6;
 
-struct inquiry {
-    uint32_t tag;
-    struct stall stall;
-    bool overdue;  /* it began at the deadline, and ends in a timeout */
-    bool deserted; /* of a message: it began when the ranks that could end it had left */
-    int asked;     /* of a message: the one rank that is asked, or -1 */
-    double began;
-    int missing;
-    struct reply {
-        bool came;
-        struct whereabouts said;
-    } replies[];
-};
+/* A call that has waited this long, or for half of its deadline, gets a warning. */
+static const double warn_after = 60;
+
+/* One process warns for the whole job. A process that has heard of a warning since its own call
+ * stalled gives none, and of those that claim it at once the one with the lowest id does. */
+static struct {
+    double heard;
+    bool claimed;
+} warning;
 
 /* Every stuck rank would ask every other. So each waits for a share of this, and starts its wait
  * again when another asks first, whose inquiry serves them all. */
@@ -42,18 +40,10 @@ static double stagger(const rondo_comm *comm)
 
 void inquiry_close(rondo_comm *comm)
 {
+    if (comm->inquiry && comm->inquiry->warning)
+        warning.claimed = false;
     free(comm->inquiry);
     comm->inquiry = NULL;
-}
-
-static bool is_message(const struct signature *call)
-{
-    return signature_ordering(call) == ORDERED_BY_PAIR;
-}
-
-static bool is_gone(const rondo_comm *comm, int rank)
-{
-    return comm->health.left[rank] || process_lost(comm->processes[rank]);
 }
 
 void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver)
@@ -64,26 +54,47 @@ void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver
         *first = leaver;
 }
 
-struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct signature *asked)
+/* Where threads are the ranks, only a rank's own family of communicators speaks for it. */
+static void find_wait_elsewhere(const rondo_comm *comm, char text[CALL_TEXT_BYTES])
 {
+    bool alone = !comms_find(comm->id, comms_find(comm->id, NULL));
+    uint64_t lineage = (comm->elder ? comm->elder : comm)->lineage;
+    char call[CALL_TEXT_BYTES], ring[NAME_TEXT_BYTES];
+    double longest = 0;
+    for (rondo_comm *other = comms_first(); other; other = other->next) {
+        struct stall stall;
+        if (other == comm ||
+            !(alone || (other->elder ? other->elder : other)->lineage == lineage) ||
+            !health_stall(other, &stall) || !stall.blocked || stall.seconds <= longest)
+            continue;
+        longest = stall.seconds;
+        snprintf(text, CALL_TEXT_BYTES, "%.90s on %.60s", name_call(&stall.call, call),
+                 comm_name(other, ring));
+    }
+}
+
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct question *question)
+{
+    const struct signature *asked = &question->call;
+    if (question->warning)
+        warning.heard = clock_now();
     if (!comm)
         return (struct whereabouts){.leaver.rank = -1};
     enum ordering ordering = is_message(asked) ? ORDERED_BY_HOST : signature_ordering(asked);
     struct stall stall;
     if (health_stall(comm, &stall) && !is_message(asked) && signature_equal(&stall.call, asked))
         comm->next_inquiry = clock_now() + 2 * interval(comm) + stagger(comm);
-    return (struct whereabouts){
+    struct whereabouts said = {
         .last = health_recall(comm, ordering, comm->health.histories[ordering].last),
         .asked = health_recall(comm, ordering, asked->call),
         .stuck = stall.call,
         .leaver = comm->health.leavers[ordering],
         .known = true,
+        .warns = warning.claimed,
     };
-}
-
-static bool same_number(const struct signature *a, const struct signature *b)
-{
-    return a->call == b->call && signature_ordering(a) == signature_ordering(b);
+    if (!stall.blocked)
+        find_wait_elsewhere(comm, said.elsewhere);
+    return said;
 }
 
 void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct whereabouts *answer)
@@ -92,6 +103,7 @@ void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct 
     if (!inquiry || inquiry->tag != tag || inquiry->replies[from].came)
         return;
     inquiry->replies[from] = (struct reply){true, *answer};
+    inquiry->replies[from].said.elsewhere[CALL_TEXT_BYTES - 1] = '\0';
     inquiry->missing--;
     const struct signature *mine = &inquiry->stall.call;
     if (is_message(mine)) {
@@ -125,7 +137,7 @@ static bool is_deserted(const rondo_comm *comm, const struct stall *stall)
            (stall->blocked || signature_peer(&stall->call, comm->rank) >= 0);
 }
 
-static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, double now)
+static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, bool warns, double now)
 {
     static uint32_t last_tag;
     struct inquiry *inquiry =
@@ -134,180 +146,56 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, dou
         comm->fault.raise(&comm->fault, FAIL_NO_MEMORY("asking why a call is stuck"));
         return;
     }
-    bool asks_all = !is_message(&stall->call);
-    *inquiry = (struct inquiry){.tag = ++last_tag,
-                                .stall = *stall,
-                                .overdue = overdue,
-                                .deserted = is_deserted(comm, stall),
-                                .asked = asks_all ? -1 : partner_of(comm, &stall->call),
-                                .began = now};
+    bool asks_all = !is_message(&stall->call) || overdue || warns;
+    *inquiry =
+        (struct inquiry){.tag = ++last_tag,
+                         .stall = *stall,
+                         .overdue = overdue,
+                         .warning = warns,
+                         .deserted = is_deserted(comm, stall),
+                         .asked = is_message(&stall->call) ? partner_of(comm, &stall->call) : -1,
+                         .began = now};
     comm->inquiry = inquiry;
+    warning.claimed |= warns;
+    warning.heard = warns ? now : warning.heard;
+    const struct question question = {stall->call, warns};
     for (int rank = 0; rank < comm->size; rank++) {
         if (rank == comm->rank || !(asks_all || rank == inquiry->asked) || is_gone(comm, rank))
             continue;
         const struct notice notice = {comm->id, NOTICE_QUESTION, comm->rank, rank, inquiry->tag};
-        notice_send(comm->processes[rank], notice, &stall->call, sizeof stall->call, -1);
+        notice_send(comm->processes[rank], notice, &question, sizeof question, -1);
         inquiry->missing++;
     }
 }
 
-/* From the least to blame for a timeout to the most. */
-enum standing {
-    WAITS_TOO,
-    HAS_LEFT,
-    IS_AHEAD,
-    HAS_CALLED, /* and yet is not waiting in the call */
-    STUCK_EARLIER,
-    IS_GONE,
-    HAS_NOT_CALLED,
-    IS_SILENT
-};
-
-static bool is_start_up(const struct signature *call)
-{
-    return signature_ordering(call) == ORDERED_BY_SETUP && call->operation == SETUP_CREATE;
-}
-
-static enum standing standing_of(const rondo_comm *comm, int rank)
-{
-    const struct signature *call = &comm->inquiry->stall.call;
-    const struct reply *reply = &comm->inquiry->replies[rank];
-    const struct signature *stuck = &reply->said.stuck;
-    if (rank == comm->rank || (reply->came && same_number(stuck, call)))
-        return WAITS_TOO;
-    if (comm->health.left[rank])
-        return HAS_LEFT;
-    if (!reply->came)
-        return process_lost(comm->processes[rank]) ? IS_GONE : IS_SILENT;
-    if (!reply->said.known)
-        return is_start_up(call) ? HAS_NOT_CALLED : IS_GONE;
-    if (stuck->call && signature_ordering(stuck) == signature_ordering(call))
-        return call_before(stuck->call, call->call) ? STUCK_EARLIER : IS_AHEAD;
-    return call_before(reply->said.last.call, call->call) ? HAS_NOT_CALLED : HAS_CALLED;
-}
-
-static const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES])
-{
-    enum ordering ordering = signature_ordering(call);
-    if (is_message(call))
-        return signature_describe(call, text);
-    snprintf(text, CALL_TEXT_BYTES, "%s, call %u%s", signature_operation(call), call->call,
-             ordering == ORDERED_BY_STREAM ? " on a stream"
-             : ordering == ORDERED_BY_HOST ? " from the host"
-                                           : "");
-    return text;
-}
-
-static void explain_absence(const struct signature *call, const struct whereabouts *said,
-                            char *text, size_t bytes)
-{
-    char stuck[CALL_TEXT_BYTES];
-    if (said->stuck.call)
-        snprintf(text, bytes, "has not called it; it waits in %s", name_call(&said->stuck, stuck));
-    else if (said->last.call)
-        snprintf(text, bytes, "has not called it; its last was %s, call %u",
-                 signature_operation(&said->last), said->last.call);
-    else
-        snprintf(text, bytes, "has not called it%s", is_start_up(call) ? "" : ", or any before it");
-}
-
-static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
-{
-    const struct signature *call = &comm->inquiry->stall.call;
-    const struct whereabouts *said = &comm->inquiry->replies[rank].said;
-    char stuck[CALL_TEXT_BYTES];
-    switch (standing_of(comm, rank)) {
-    case IS_SILENT:
-        snprintf(text, bytes, "does not answer; it is stopped or cut off");
-        break;
-    case HAS_NOT_CALLED:
-        explain_absence(call, said, text, bytes);
-        break;
-    case IS_GONE:
-    case HAS_LEFT:
-        snprintf(text, bytes, "has left");
-        break;
-    case STUCK_EARLIER:
-    case IS_AHEAD:
-        snprintf(text, bytes, "waits in %s, call %u", signature_operation(&said->stuck),
-                 said->stuck.call);
-        break;
-    case HAS_CALLED:
-        if (is_message(&said->stuck))
-            snprintf(text, bytes, "has called it, but waits in %s", name_call(&said->stuck, stuck));
-        else
-            snprintf(text, bytes, "has called it, but %s",
-                     signature_ordering(call) == ORDERED_BY_STREAM
-                         ? "its stream has not reached it, or does not replay it"
-                         : "is not waiting for it");
-        break;
-    case WAITS_TOO:
-        snprintf(text, bytes, "waits in it, as all ranks do, and yet nothing arrives");
-        break;
-    }
-}
-
-static void time_out_collective(rondo_comm *comm)
-{
-    int culprit = (comm->rank + 1) % comm->size, alike = 0;
-    for (int rank = 0; rank < comm->size; rank++)
-        if (standing_of(comm, rank) > standing_of(comm, culprit))
-            culprit = rank;
-    enum standing worst = standing_of(comm, culprit);
-    for (int rank = 0; rank < comm->size; rank++)
-        alike += worst != WAITS_TOO && rank != culprit && standing_of(comm, rank) == worst;
-
-    const struct signature *call = &comm->inquiry->stall.call;
-    char ring[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES], why[2 * NAME_TEXT_BYTES], more[64] = "";
-    explain(comm, culprit, why, sizeof why);
-    if (alike)
-        snprintf(more, sizeof more, " (%d more %s like it)", alike,
-                 alike > 1 ? "ranks are" : "rank is");
-    health_fail(comm, RONDO_ERROR_TIMEOUT, true, "%s, call %u on %s, timed out after %g s: %s %s%s",
-                signature_operation(call), call->call, comm_name(comm, ring),
-                comm->settings.timeout, rank_name(comm, culprit, name), why, more);
-}
-
-static void explain_partner(const rondo_comm *comm, char *text, size_t bytes)
-{
-    int rank = comm->inquiry->asked;
-    const struct reply *reply = &comm->inquiry->replies[rank];
-    char call[CALL_TEXT_BYTES];
-    if (rank == comm->rank)
-        snprintf(text, bytes, "is this rank itself, and has not made the matching call");
-    else if (is_gone(comm, rank))
-        snprintf(text, bytes, "has left");
-    else if (!reply->came)
-        snprintf(text, bytes, "does not answer; it is stopped or cut off");
-    else if (reply->said.stuck.call)
-        snprintf(text, bytes, "waits in %s", name_call(&reply->said.stuck, call));
-    else if (reply->said.last.call)
-        snprintf(text, bytes, "waits in no call on it; its last collective was %s",
-                 name_call(&reply->said.last, call));
-    else
-        snprintf(text, bytes, "waits in no call on it");
-}
-
-static void time_out_message(rondo_comm *comm)
-{
-    const struct signature *message = &comm->inquiry->stall.call;
-    char call[CALL_TEXT_BYTES], ring[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES];
-    char why[2 * NAME_TEXT_BYTES];
-    explain_partner(comm, why, sizeof why);
-    health_fail(comm, RONDO_ERROR_TIMEOUT, true,
-                "%s of rank %d on %s timed out after %g s: %s%s %s",
-                signature_describe(message, call), comm->rank, comm_name(comm, ring),
-                comm->settings.timeout,
-                signature_peer(message, comm->rank) < 0 ? "no rank has sent it; " : "",
-                rank_name(comm, comm->inquiry->asked, name), why);
-}
-
 static void time_out(rondo_comm *comm)
 {
-    if (!is_message(&comm->inquiry->stall.call))
-        time_out_collective(comm);
-    else if (comm->inquiry->asked >= 0)
-        time_out_message(comm);
+    char text[ERROR_TEXT_BYTES];
+    if (blame(comm, "timed out after", comm->settings.timeout, text))
+        health_fail(comm, RONDO_ERROR_TIMEOUT, true, "%s", text);
+}
+
+static double patience(const rondo_comm *comm)
+{
+    double half = comm->settings.timeout / 2;
+    return half > 0 && half < warn_after ? half : warn_after;
+}
+
+static bool is_late(const rondo_comm *comm, const struct stall *stall)
+{
+    return stall->blocked && stall->seconds >= patience(comm) && !warning.claimed &&
+           warning.heard < stall->reported - stall->seconds;
+}
+
+static void warn(const rondo_comm *comm)
+{
+    char text[ERROR_TEXT_BYTES];
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm->inquiry->replies[rank].said.warns &&
+            comm->process_ids[rank] < comm->process_ids[comm->rank])
+            return;
+    if (blame(comm, "has waited for", patience(comm), text))
+        log_line(LOG_WARN, "rank %d: %s", comm->rank, text);
 }
 
 static void check_desertion(rondo_comm *comm, const struct stall *stall)
@@ -354,7 +242,7 @@ void inquiry_tick(rondo_comm *comm, double now)
         check_desertion(comm, &stall);
         return;
     }
-    if (!is_message(&stall.call))
+    if (!is_message(&stall.call) && !comm->shrinking)
         check_leavers(comm, &stall.call);
     double timeout = comm->settings.timeout;
     bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
@@ -363,11 +251,14 @@ void inquiry_tick(rondo_comm *comm, double now)
         /* A stall takes a while to fade, and the call may have ended meanwhile. */
         if (inquiry->overdue && overdue && now - stall.reported < still_stuck_within)
             time_out(comm);
+        else if (inquiry->warning)
+            warn(comm);
         inquiry_close(comm);
         comm->next_inquiry = now + interval(comm);
     }
+    bool late = !overdue && is_late(comm, &stall);
     if (!comm->inquiry && !fault_status(&comm->fault) &&
-        (overdue || is_deserted(comm, &stall) ||
+        (overdue || late || is_deserted(comm, &stall) ||
          (stall.seconds >= first_after + stagger(comm) && now >= comm->next_inquiry)))
-        begin(comm, &stall, overdue, now);
+        begin(comm, &stall, overdue, late, now);
 }

@@ -16,7 +16,7 @@
 void inquiry_tick(rondo_comm *comm, double now);
 
 /* This rank's answer. `comm` is NULL where it has no such communicator. */
-struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct signature *asked);
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct question *question);
 
 void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag,
                          const struct whereabouts *answer);

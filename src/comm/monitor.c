@@ -3,10 +3,13 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "base/trace.h"
 #include "comm/audit.h"
 #include "comm/inquiry.h"
 #include "comm/mail.h"
 #include "comm/meeting.h"
+#include "comm/recent.h"
+#include "comm/shrink.h"
 #include "launch/job.h"
 #include "transports/ucx/ucx.h"
 
@@ -122,6 +125,8 @@ static void dispatch(struct process *from, const void *data, size_t bytes, int f
     else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER ||
              notice->kind == NOTICE_CALLS)
         on_word_to_rank(from, notice, &body);
+    else if (notice->kind == NOTICE_BALLOT)
+        shrink_take_ballot(notice, notice + 1, bytes - sizeof *notice);
     else if (notice->kind == NOTICE_APPLICATION)
         meeting_hear(from, notice, notice + 1, bytes - sizeof *notice);
 }
@@ -206,7 +211,9 @@ static void *run_monitor(void *unused)
             begin_work();
             for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
                 look_at(comm, now);
+            recent_tick();
             comms_unlock();
+            trace_flush();
             end_work();
             due = now + tick;
         }
@@ -243,6 +250,7 @@ static void at_exit(void)
         monitor_announce_leaving(comm);
     }
     comms_unlock();
+    trace_flush();
     ucx_flush_at_exit();
     notice_goodbye();
     channel_flush(exit_grace);

@@ -16,6 +16,7 @@ enum notice_kind {
     NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
     NOTICE_ANSWER,
     NOTICE_CALLS,       /* a rank's latest, for the next rank to compare with its own */
+    NOTICE_BALLOT,      /* of the survivors; see shrink.c */
     NOTICE_APPLICATION, /* to the process that made an id; see meeting.h */
     NOTICE_VERDICT      /* its answer, a letter */
 };
@@ -46,8 +47,14 @@ struct whereabouts {
     struct signature asked; /* the call of that number, if it is remembered */
     struct signature stuck; /* of any ordering */
     struct leaver leaver;
-    uint32_t known; /* the rank has the communicator */
-    uint32_t unused;
+    uint32_t known;                  /* the rank has the communicator */
+    uint32_t warns;                  /* its process has taken the warning on itself */
+    char elsewhere[CALL_TEXT_BYTES]; /* what it is blocked on in another communicator, or empty */
+};
+
+struct question {
+    struct signature call;
+    uint64_t warning; /* the asker means to warn that the call is late */
 };
 
 enum { REMEMBERED_CALLS = 32 };
@@ -61,7 +68,7 @@ union notice_body {
     struct record calls[REMEMBERED_CALLS];
     struct failure failure;
     struct leaver leavers[ORDERINGS];
-    struct signature question;
+    struct question question;
     struct whereabouts answer;
 };
 

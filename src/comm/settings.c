@@ -3,10 +3,13 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/trace.h"
+#include "comm/recent.h"
 #include "engine/planner.h"
 
 #include <ctype.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -182,6 +185,27 @@ static rondo_status read_log(struct settings *settings, const char *value)
     return RONDO_OK;
 }
 
+/* These two are the process's as well. */
+static rondo_status read_trace(struct settings *settings, const char *value)
+{
+    (void)settings;
+    return trace_open(value);
+}
+
+static rondo_status read_print_signal(struct settings *settings, const char *value)
+{
+    (void)settings;
+    static const char *const names[] = {"USR1", "USR2", "QUIT", "HUP"};
+    static const int signals[] = {SIGUSR1, SIGUSR2, SIGQUIT, SIGHUP};
+    char list[LIST_BYTES];
+    const char *name = strncasecmp(value, "SIG", 3) ? value : value + 3;
+    int index = find_word(names, COUNT_OF(names), name, strlen(name));
+    if (index < 0)
+        return FAIL(RONDO_ERROR_ARGUMENT, "one of %s", join(names, COUNT_OF(names), list));
+    recent_on_signal(signals[index]);
+    return RONDO_OK;
+}
+
 /* The device layer reads the variable itself, before there is a communicator. */
 static rondo_status read_device_plugin(struct settings *settings, const char *value)
 {
@@ -198,6 +222,8 @@ static const struct setting {
     const char *initial;
 } table[] = {
     {"log", read_log, NULL},
+    {"trace", read_trace, NULL},
+    {"print_signal", read_print_signal, NULL},
     {"timeout", read_timeout, "1800"},
     {"transports", read_transports, "all"},
     {"algorithm", read_algorithm, "auto"},

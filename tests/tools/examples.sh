@@ -29,6 +29,13 @@ agrees_with_one_rank() {
         diff "$scratch/alone" "$scratch/out"
 }
 
+# The launcher's status is the dead rank's. The total is (0 + ... + 9) * (0 + ... + 999).
+survives() {
+    ! "$TEST_RUN" -n 4 --keep-going "$examples/survive" >"$scratch/out" &&
+        grep -E 'rank 1 \(.*\) has died' "$scratch/out" &&
+        grep -x "3 ranks finished, with a total of $((45 * 499500))" "$scratch/out"
+}
+
 overlaps() {
     "$TEST_RUN" -n 3 "$examples/overlap" >"$scratch/out" || return
     printf 'rank %d: 1048576 of 1048576 sums are right\n' 0 1 2 | diff - <(sort "$scratch/out")
@@ -62,6 +69,7 @@ check "all_gather prints the squares of 4 ranks" gathers_squares 4 "$TEST_RUN" -
 check "halo finds the plate's steady state" finds_the_steady_state
 check "halo gives the same answer on 3 ranks" agrees_with_one_rank 3
 check "halo gives the same answer on 4 ranks" agrees_with_one_rank 4
+check "survive loses a rank, and gets the right total" survives
 
 no_gpu=false
 finds_no_gpu && no_gpu=true

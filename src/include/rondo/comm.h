@@ -76,6 +76,15 @@ rondo_status rondo_comm_status(rondo_comm *comm);
 /* Fails the communicator on every rank with RONDO_ERROR_ABORTED. Any thread may call it. */
 rondo_status rondo_comm_abort(rondo_comm *comm, const char *reason);
 
+/* Makes a communicator of the parent's ranks, in their order, without the dead and those listed,
+ * which do not call it. The parent may have failed. */
+rondo_status rondo_comm_shrink(rondo_comm *parent, const int *exclude, int count, rondo_comm **comm,
+                               rondo_when when);
+
+/* Logs this rank's last collectives and what it waits for, or with NULL those of every communicator
+ * in the process. Any thread may call it. */
+rondo_status rondo_print_calls(rondo_comm *comm);
+
 /* Lets this rank's pending calls finish, frees its handle and sets it to NULL. Not collective. */
 rondo_status rondo_comm_free(rondo_comm **comm);
 

@@ -1,0 +1,105 @@
+/* Gathers events, and adds them to the file, which is whole JSON after each addition. */
+#include "base/trace.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 256 << 10, EVENT_BYTES = 1024 };
+
+static const char ending[] = "\n]\n";
+
+atomic_bool trace_is_on;
+
+static struct {
+    pthread_mutex_t lock;
+    int fd;
+    pid_t owner; /* a forked child has a copy of the events, and must not add them again */
+    size_t used;
+    char events[BUFFER_BYTES]; /* each starts with a comma */
+} trace = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+int64_t trace_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Every process of a job opens it before its first communicator is made, and so before any event.
+ */
+rondo_status trace_open(const char *path)
+{
+    rondo_status status = RONDO_OK;
+    pthread_mutex_lock(&trace.lock);
+    if (!trace.owner) {
+        trace.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        if (trace.fd < 0)
+            status = FAIL(RONDO_ERROR_ARGUMENT, "a file that can be written (%s)", strerror(errno));
+        trace.owner = status ? 0 : getpid();
+        trace_is_on = !status;
+    }
+    pthread_mutex_unlock(&trace.lock);
+    return status;
+}
+
+static bool append_to_file(void)
+{
+    const off_t kept = sizeof ending - 1;
+    off_t end = lseek(trace.fd, 0, SEEK_END);
+    if (end < kept)
+        trace.events[0] = '[';
+    memcpy(trace.events + trace.used, ending, (size_t)kept);
+    size_t bytes = trace.used + (size_t)kept;
+    return pwrite(trace.fd, trace.events, bytes, end < kept ? 0 : end - kept) == (ssize_t)bytes;
+}
+
+/* Needs the lock. */
+static void flush(void)
+{
+    if (trace.used && trace.owner == getpid()) {
+        while (flock(trace.fd, LOCK_EX) && errno == EINTR)
+            continue;
+        if (!append_to_file() && atomic_exchange(&trace_is_on, false))
+            log_line(LOG_WARN, "the trace ends here, since its file cannot be written");
+        flock(trace.fd, LOCK_UN);
+    }
+    trace.used = 0;
+}
+
+void trace_flush(void)
+{
+    if (!trace_is_on)
+        return;
+    pthread_mutex_lock(&trace.lock);
+    flush();
+    pthread_mutex_unlock(&trace.lock);
+}
+
+void trace_span(const struct signature *call, struct span span)
+{
+    char text[CALL_TEXT_BYTES], where[256] = "";
+    long long length = trace_now() - span.began, began = span.began;
+    length = length < 0 ? 0 : length;
+    if (span.ring)
+        snprintf(where, sizeof where, ",\"rank\":%d,\"on\":\"%s\"", span.rank, span.ring);
+    bool numbered = signature_ordering(call) != ORDERED_BY_PAIR;
+    pthread_mutex_lock(&trace.lock);
+    if (trace.used + EVENT_BYTES + sizeof ending > BUFFER_BYTES)
+        flush();
+    trace.used += (size_t)snprintf(
+        trace.events + trace.used, EVENT_BYTES,
+        ",\n{\"name\":\"%s\",\"cat\":\"%s\",\"ph\":\"X\",\"ts\":%lld.%03lld,\"dur\":%lld.%03lld,"
+        "\"pid\":%d,\"tid\":%d,\"args\":{\"call\":\"%s\",\"number\":%u,\"status\":\"%s\"%s}}",
+        signature_operation(call), span.mode, began / 1000, began % 1000, length / 1000,
+        length % 1000, trace.owner, gettid(), signature_describe(call, text),
+        numbered ? call->call : 0, rondo_status_name(span.status), where);
+    pthread_mutex_unlock(&trace.lock);
+}

@@ -1,0 +1,199 @@
+/* Finds the rank that a stuck call is waiting for, and says what that rank is doing. */
+#include "comm/blame.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { REASON_BYTES = 256 };
+
+PRINTF_LIKE(2) static void append(char text[ERROR_TEXT_BYTES], const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, ERROR_TEXT_BYTES - used, format, arguments);
+    va_end(arguments);
+}
+
+/* From the least to blame for a timeout to the most. */
+enum standing {
+    WAITS_TOO,
+    HAS_LEFT,
+    IS_AHEAD,
+    HAS_CALLED, /* and yet is not waiting in the call */
+    STUCK_EARLIER,
+    IS_GONE,
+    HAS_NOT_CALLED,
+    IS_SILENT
+};
+
+static bool is_start_up(const struct signature *call)
+{
+    return signature_ordering(call) == ORDERED_BY_SETUP && call->operation == SETUP_CREATE;
+}
+
+static enum standing standing_of(const rondo_comm *comm, int rank)
+{
+    const struct signature *call = &comm->inquiry->stall.call;
+    const struct reply *reply = &comm->inquiry->replies[rank];
+    const struct signature *stuck = &reply->said.stuck;
+    if (rank == comm->rank || (reply->came && same_number(stuck, call)))
+        return WAITS_TOO;
+    if (comm->health.left[rank])
+        return HAS_LEFT;
+    if (!reply->came)
+        return process_lost(comm->processes[rank]) ? IS_GONE : IS_SILENT;
+    if (!reply->said.known)
+        return is_start_up(call) ? HAS_NOT_CALLED : IS_GONE;
+    if (stuck->call && signature_ordering(stuck) == signature_ordering(call))
+        return call_before(stuck->call, call->call) ? STUCK_EARLIER : IS_AHEAD;
+    return call_before(reply->said.last.call, call->call) ? HAS_NOT_CALLED : HAS_CALLED;
+}
+
+const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES])
+{
+    enum ordering ordering = signature_ordering(call);
+    if (is_message(call))
+        return signature_describe(call, text);
+    snprintf(text, CALL_TEXT_BYTES, "%s, call %u%s", signature_operation(call), call->call,
+             ordering == ORDERED_BY_STREAM ? " on a stream"
+             : ordering == ORDERED_BY_HOST ? " from the host"
+                                           : "");
+    return text;
+}
+
+static void explain_absence(const struct signature *call, const struct whereabouts *said,
+                            char *text, size_t bytes)
+{
+    char stuck[CALL_TEXT_BYTES];
+    if (said->stuck.call)
+        snprintf(text, bytes, "has not called it; it waits in %s", name_call(&said->stuck, stuck));
+    else if (*said->elsewhere)
+        snprintf(text, bytes, "has not called it; it waits in %s", said->elsewhere);
+    else if (said->last.call)
+        snprintf(text, bytes, "has not called it; its last was %s, call %u",
+                 signature_operation(&said->last), said->last.call);
+    else
+        snprintf(text, bytes, "has not called it%s", is_start_up(call) ? "" : ", or any before it");
+}
+
+static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
+{
+    const struct signature *call = &comm->inquiry->stall.call;
+    const struct whereabouts *said = &comm->inquiry->replies[rank].said;
+    char stuck[CALL_TEXT_BYTES];
+    switch (standing_of(comm, rank)) {
+    case IS_SILENT:
+        snprintf(text, bytes, "does not answer; it is stopped or cut off");
+        break;
+    case HAS_NOT_CALLED:
+        explain_absence(call, said, text, bytes);
+        break;
+    case IS_GONE:
+    case HAS_LEFT:
+        snprintf(text, bytes, "has left");
+        break;
+    case STUCK_EARLIER:
+    case IS_AHEAD:
+        snprintf(text, bytes, "waits in %s, call %u", signature_operation(&said->stuck),
+                 said->stuck.call);
+        break;
+    case HAS_CALLED:
+        if (is_message(&said->stuck))
+            snprintf(text, bytes, "has called it, but waits in %s", name_call(&said->stuck, stuck));
+        else if (*said->elsewhere)
+            snprintf(text, bytes, "has called it, but waits in %s", said->elsewhere);
+        else
+            snprintf(text, bytes, "has called it, but %s",
+                     signature_ordering(call) == ORDERED_BY_STREAM
+                         ? "its stream has not reached it, or does not replay it"
+                         : "is not waiting for it");
+        break;
+    case WAITS_TOO:
+        snprintf(text, bytes, "waits in it, as all ranks do, and yet nothing arrives");
+        break;
+    }
+}
+
+static void explain_partner(const rondo_comm *comm, int rank, char *text, size_t bytes)
+{
+    const struct reply *reply = &comm->inquiry->replies[rank];
+    char call[CALL_TEXT_BYTES];
+    if (rank == comm->rank)
+        snprintf(text, bytes, "is this rank itself, and has not made the matching call");
+    else if (is_gone(comm, rank))
+        snprintf(text, bytes, "has left");
+    else if (!reply->came)
+        snprintf(text, bytes, "does not answer; it is stopped or cut off");
+    else if (reply->said.stuck.call)
+        snprintf(text, bytes, "waits in %s", name_call(&reply->said.stuck, call));
+    else if (*reply->said.elsewhere)
+        snprintf(text, bytes, "waits in %s", reply->said.elsewhere);
+    else if (reply->said.last.call)
+        snprintf(text, bytes, "waits in no call on it; its last collective was %s",
+                 name_call(&reply->said.last, call));
+    else
+        snprintf(text, bytes, "waits in no call on it");
+}
+
+/* The one rank that a rank's stuck message waits for, or -1. */
+static int awaited_by(const rondo_comm *comm, int rank)
+{
+    const struct signature *stuck = &comm->inquiry->replies[rank].said.stuck;
+    int peer = stuck->call && is_message(stuck) ? signature_peer(stuck, rank) : -1;
+    return peer < comm->size ? peer : -1;
+}
+
+/* A rank that waits for a message is only a link in a chain. This names the chain's end, unless it
+ * is a circle. */
+static void explain_chain(const rondo_comm *comm, int first, char text[ERROR_TEXT_BYTES])
+{
+    char name[NAME_TEXT_BYTES], why[REASON_BYTES];
+    int last = first;
+    for (int links = 0; links < comm->size && awaited_by(comm, last) >= 0; links++)
+        last = awaited_by(comm, last);
+    if (last == first || last == comm->rank || awaited_by(comm, last) >= 0)
+        return;
+    explain_partner(comm, last, why, sizeof why);
+    append(text, "; that leads to %s, which %s", rank_name(comm, last, name), why);
+}
+
+/* Also counts the other ranks that are as much to blame. */
+static int culprit_of_collective(const rondo_comm *comm, int *alike)
+{
+    int culprit = (comm->rank + 1) % comm->size;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (standing_of(comm, rank) > standing_of(comm, culprit))
+            culprit = rank;
+    enum standing worst = standing_of(comm, culprit);
+    for (int rank = 0; rank < comm->size; rank++)
+        *alike += worst != WAITS_TOO && rank != culprit && standing_of(comm, rank) == worst;
+    return culprit;
+}
+
+bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ERROR_TEXT_BYTES])
+{
+    const struct signature *call = &comm->inquiry->stall.call;
+    int alike = 0;
+    int culprit = is_message(call) ? comm->inquiry->asked : culprit_of_collective(comm, &alike);
+    if (culprit < 0)
+        return false;
+    char what[CALL_TEXT_BYTES], ring[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES], why[REASON_BYTES];
+    *text = '\0';
+    comm_name(comm, ring);
+    if (is_message(call)) {
+        explain_partner(comm, culprit, why, sizeof why);
+        append(text, "%s of rank %d on %s %s %g s: %s", signature_describe(call, what), comm->rank,
+               ring, how, seconds,
+               signature_peer(call, comm->rank) < 0 ? "no rank has sent it; " : "");
+    } else {
+        explain(comm, culprit, why, sizeof why);
+        append(text, "%s, call %u on %s, %s %g s: ", signature_operation(call), call->call, ring,
+               how, seconds);
+    }
+    append(text, "%s %s", rank_name(comm, culprit, name), why);
+    if (alike)
+        append(text, " (%d more %s like it)", alike, alike > 1 ? "ranks are" : "rank is");
+    explain_chain(comm, culprit, text);
+    return true;
+}

@@ -1,0 +1,44 @@
+/* An inquiry's answers, and the rank that they blame. */
+#ifndef RONDO_COMM_BLAME_H
+#define RONDO_COMM_BLAME_H
+
+#include "comm/comm.h"
+
+struct inquiry {
+    uint32_t tag;
+    struct stall stall;
+    bool overdue;  /* it began at the deadline, and ends in a timeout */
+    bool warning;  /* it ends in the warning that a call is late */
+    bool deserted; /* of a message: it began when the ranks that could end it had left */
+    int asked;     /* of a message: a rank that could end it, or -1 */
+    double began;
+    int missing;
+    struct reply {
+        bool came;
+        struct whereabouts said;
+    } replies[];
+};
+
+static inline bool is_message(const struct signature *call)
+{
+    return signature_ordering(call) == ORDERED_BY_PAIR;
+}
+
+static inline bool is_gone(const rondo_comm *comm, int rank)
+{
+    return comm->health.left[rank] || process_lost(comm->processes[rank]);
+}
+
+static inline bool same_number(const struct signature *a, const struct signature *b)
+{
+    return a->call == b->call && signature_ordering(a) == signature_ordering(b);
+}
+
+/* Words why the communicator's inquiry is stuck. `how` reads like "timed out after". False if there
+ * is no rank left to blame. */
+bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ERROR_TEXT_BYTES]);
+
+/* "all_reduce, call 3 from the host", or "recv(8 bytes from rank 2, tag 5)". It returns `text`. */
+const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES]);
+
+#endif

@@ -1,0 +1,14 @@
+/* Prints a rank's last calls, and what it waits for. */
+#ifndef RONDO_COMM_RECENT_H
+#define RONDO_COMM_RECENT_H
+
+#include "comm/comm.h"
+
+/* Both need the list's lock. NULL stands for every communicator. */
+void recent_print(rondo_comm *comm);
+void recent_tick(void); /* prints them all, if the signal has come */
+
+/* Makes that signal ask for it, in the whole process. */
+void recent_on_signal(int signal);
+
+#endif

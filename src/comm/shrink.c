@@ -1,0 +1,222 @@
+/* The survivors agree on who they are, however many more die meanwhile.
+ *
+ * The lowest rank that is not gone is the chair. Each other rank tells the chair that it is here,
+ * and listens to the chair alone, or to the next if that one dies. The chair hears from every rank
+ * or of its end, and decides. A rank that has a decision passes it to all before it goes on, so a
+ * later chair hears that in place of "here", and adopts the newest. This rests on an end being
+ * final, and being reported after the process's last message.
+ */
+#include "comm/shrink.h"
+
+#include "base/backoff.h"
+
+#include <stdlib.h>
+
+struct ballot {
+    int32_t chair; /* that decided, or -1 for "here" */
+    uint32_t unused;
+    uint64_t excluded; /* a digest of the sender's list */
+    bool survives[];
+};
+
+/* Guarded by the list's lock. One may come before its rank has called. */
+static struct kept_ballot {
+    struct kept_ballot *next;
+    struct notice notice;
+    size_t bytes;
+    uint64_t data[];
+} * kept;
+
+struct election {
+    struct setup *setup;
+    rondo_comm *parent;
+    size_t bytes; /* of a ballot */
+    struct ballot *mine, *heard;
+    bool excluded[];
+};
+
+void shrink_take_ballot(const struct notice *notice, const void *data, size_t bytes)
+{
+    struct kept_ballot *ballot = bytes ? malloc(sizeof *ballot + bytes) : NULL;
+    if (!ballot)
+        return;
+    *ballot = (struct kept_ballot){NULL, *notice, bytes};
+    memcpy(ballot->data, data, bytes);
+    comms_lock();
+    ballot->next = kept;
+    kept = ballot;
+    comms_unlock();
+}
+
+void shrink_discard(const rondo_comm *comm)
+{
+    for (struct kept_ballot **place = &kept; comm->split && *place;) {
+        struct kept_ballot *ballot = *place;
+        if (ballot->notice.comm == comm->split && ballot->notice.to == comm->stand_in_rank) {
+            *place = ballot->next;
+            free(ballot);
+        } else {
+            place = &ballot->next;
+        }
+    }
+}
+
+/* With no ballot it only connects, so that the rank's end will be noticed. */
+static rondo_status tell(const struct election *election, int rank, bool with_ballot)
+{
+    const rondo_comm *comm = election->setup->comm;
+    const struct notice notice = {comm->id, NOTICE_BALLOT, comm->rank, rank, 0};
+    return notice_send(comm->processes[rank], notice, election->mine,
+                       with_ballot ? election->bytes : 0, -1);
+}
+
+enum news { NO_NEWS, HAS_SPOKEN, IS_GONE };
+
+static enum news news_of(const struct election *election, int rank)
+{
+    const rondo_comm *comm = election->setup->comm;
+    comms_lock();
+    bool gone = election->parent->health.left[rank] || process_lost(comm->processes[rank]);
+    const struct kept_ballot *ballot = kept;
+    while (ballot && (ballot->notice.comm != comm->id || ballot->notice.from != rank ||
+                      ballot->notice.to != comm->rank || ballot->bytes != election->bytes))
+        ballot = ballot->next;
+    if (ballot)
+        memcpy(election->heard, ballot->data, ballot->bytes);
+    comms_unlock();
+    return ballot ? HAS_SPOKEN : gone ? IS_GONE : NO_NEWS;
+}
+
+/* Waits for a rank's latest ballot, which it leaves in `heard`, or for its end. */
+static rondo_status hear(const struct election *election, int rank, bool *spoke)
+{
+    struct setup *setup = election->setup;
+    rondo_comm *comm = setup->comm;
+    char name[NAME_TEXT_BYTES];
+    struct backoff backoff = {.crowded = true};
+    enum news news;
+    while (!(news = news_of(election, rank)) && !fault_status(&comm->fault)) {
+        if (!setup->request)
+            host_progress();
+        double waited = backoff_pause(&backoff);
+        if (waited > 0)
+            comm->fault.stalled(&comm->fault, &setup->call, waited, mail_awaited(setup));
+    }
+    *spoke = news == HAS_SPOKEN;
+    if (*spoke && election->heard->excluded != election->mine->excluded)
+        health_fail(comm, RONDO_ERROR_MISMATCH, false, "rank %d and %s exclude different ranks",
+                    comm->rank, rank_name(comm, rank, name));
+    return fault_status(&comm->fault);
+}
+
+static void adopt_if_newer(const struct election *election)
+{
+    if (election->heard->chair > election->mine->chair)
+        memcpy(election->mine, election->heard, election->bytes);
+}
+
+static rondo_status preside(const struct election *election)
+{
+    const rondo_comm *comm = election->setup->comm;
+    struct ballot *mine = election->mine;
+    rondo_status status = RONDO_OK;
+    for (int rank = comm->rank + 1; rank < comm->size && !status; rank++)
+        status = election->excluded[rank] ? RONDO_OK : tell(election, rank, false);
+    mine->survives[comm->rank] = true;
+    for (int rank = comm->rank + 1; rank < comm->size && !status; rank++) {
+        bool spoke = false;
+        status = election->excluded[rank] ? RONDO_OK : hear(election, rank, &spoke);
+        if (spoke)
+            adopt_if_newer(election);
+        if (spoke && mine->chair < 0)
+            mine->survives[rank] = !process_lost(comm->processes[rank]);
+    }
+    mine->chair = comm->rank;
+    return status;
+}
+
+static rondo_status decide(const struct election *election)
+{
+    const rondo_comm *comm = election->setup->comm;
+    rondo_status status = RONDO_OK;
+    for (int chair = 0; chair < comm->rank && election->mine->chair < 0 && !status; chair++) {
+        bool spoke = false;
+        if (!election->excluded[chair] && !(status = tell(election, chair, true)))
+            status = hear(election, chair, &spoke);
+        if (spoke)
+            adopt_if_newer(election);
+    }
+    if (!status && election->mine->chair < 0)
+        status = preside(election);
+    for (int rank = 0; rank < comm->size && !status; rank++)
+        if (rank != comm->rank && election->mine->survives[rank])
+            status = tell(election, rank, true);
+    return status;
+}
+
+static rondo_status form(const struct election *election)
+{
+    rondo_comm *comm = election->setup->comm;
+    if (!election->mine->survives[comm->rank])
+        return FAIL(RONDO_ERROR_PEER_LOST, "the other ranks could not reach it, and went on");
+    struct process **processes = calloc((size_t)comm->size, sizeof(struct process *));
+    if (!processes)
+        return FAIL_NO_MEMORY("a communicator");
+    uint64_t id = comm->id;
+    int size = 0, own = 0;
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (!election->mine->survives[rank])
+            continue;
+        id = hash_mix(id, (uint64_t)rank);
+        own = rank == comm->rank ? size : own;
+        processes[size++] = comm->processes[rank];
+    }
+    rondo_status status = comm_form(comm, id | 1, own, size, processes);
+    free(processes);
+    return status;
+}
+
+static void free_election(struct election *election)
+{
+    free(election->mine);
+    free(election->heard);
+    free(election);
+}
+
+static rondo_status elect(struct setup *setup, void *context)
+{
+    struct election *election = context;
+    election->setup = setup;
+    rondo_status status = decide(election);
+    if (!status)
+        status = form(election);
+    election->parent->dependents--; /* from here on it may be freed */
+    free_election(election);
+    return status;
+}
+
+rondo_status shrink_run(rondo_comm *parent, const bool *excluded, rondo_comm **child,
+                        struct rondo_request **request)
+{
+    size_t ranks = (size_t)parent->size, bytes = sizeof(struct ballot) + ranks;
+    struct election *election = malloc(sizeof *election + ranks);
+    if (!election)
+        return FAIL_NO_MEMORY("a communicator");
+    *election = (struct election){NULL, parent, bytes, calloc(1, bytes), calloc(1, bytes)};
+    rondo_status status = election->mine && election->heard
+                              ? comm_create_remnant(parent, excluded, child)
+                              : FAIL_NO_MEMORY("a communicator");
+    if (status) {
+        free_election(election);
+        return status;
+    }
+    election->mine->chair = -1;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        election->excluded[rank] = excluded[rank];
+        election->mine->excluded = hash_mix(election->mine->excluded, excluded[rank]);
+    }
+    parent->dependents++;
+    const struct signature call = {.call = 1, .operation = SETUP_SHRINK, .flags = ORDERED_BY_SETUP};
+    return setup_create(*child, (struct prelude){.run = elect, .context = election, .call = call},
+                        request);
+}

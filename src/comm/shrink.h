@@ -1,0 +1,18 @@
+/* Makes a communicator of another's survivors. */
+#ifndef RONDO_COMM_SHRINK_H
+#define RONDO_COMM_SHRINK_H
+
+#include "comm/setup.h"
+
+/* `excluded` has an entry for each of the parent's ranks. It runs in this thread, or with `request`
+ * in a new one. */
+rondo_status shrink_run(rondo_comm *parent, const bool *excluded, rondo_comm **child,
+                        struct rondo_request **request);
+
+/* For the monitor. */
+void shrink_take_ballot(const struct notice *notice, const void *data, size_t bytes);
+
+/* Under the list's lock: drops the ballots that came for a communicator which is being freed. */
+void shrink_discard(const rondo_comm *comm);
+
+#endif
