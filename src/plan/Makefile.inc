@@ -20,6 +20,13 @@ libplan_la_SOURCES = src/plan/algorithms.c src/plan/algorithms.h src/plan/array.
 	src/plan/reduce_scatter/ring.c src/plan/scan/direct.c src/plan/scan/doubling.c \
 	src/plan/scan/ring.c src/plan/scan/scan.h
 
+# The two-level algorithms.
+libplan_la_SOURCES += src/plan/double_tree.c src/plan/double_tree.h src/plan/islands.h \
+	src/plan/rails.c src/plan/rails.h src/plan/all_gather/rails.c \
+	src/plan/all_reduce/double_tree.c src/plan/all_reduce/leaders.c src/plan/all_reduce/rails.c \
+	src/plan/barrier/leaders.c src/plan/broadcast/double_tree.c src/plan/broadcast/leaders.c \
+	src/plan/reduce/double_tree.c src/plan/reduce/leaders.c src/plan/reduce_scatter/rails.c
+
 # The checker is for tests, and stays out of librondo.
 noinst_LTLIBRARIES += libplancheck.la
 libplancheck_la_SOURCES = src/plan/check.c src/plan/check.h src/plan/check_results.c \

@@ -23,6 +23,7 @@ static const struct row all_gather[ALGORITHMS] = {
     [ALGORITHM_TREE] = {&all_gather_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_DIRECT] = {&all_gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_BRUCK] = {&all_gather_bruck, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_RAILS] = {&all_gather_rails, RIGOUR_ONE_STEP, ONE_VARIANT},
 };
 
 static const struct row all_to_all[ALGORITHMS] = {
@@ -41,6 +42,8 @@ static const struct row broadcast[ALGORITHMS] = {
     [ALGORITHM_TREE] = {&broadcast_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_RING] = {&broadcast_ring, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_SPLIT] = {&broadcast_split, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_LEADERS] = {&broadcast_leaders, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_DOUBLE_TREE] = {&broadcast_double_tree, RIGOUR_ONE_STEP, ONE_VARIANT},
 };
 
 static const struct row reduce[ALGORITHMS] = {
@@ -48,6 +51,8 @@ static const struct row reduce[ALGORITHMS] = {
     [ALGORITHM_TREE] = {&reduce_tree, RIGOUR_TREE, ONE_VARIANT},
     [ALGORITHM_RING] = {&reduce_ring, RIGOUR_ANY, ONE_VARIANT},
     [ALGORITHM_SPLIT] = {&reduce_split, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_LEADERS] = {&reduce_leaders, RIGOUR_ANY, ONE_VARIANT},
+    [ALGORITHM_DOUBLE_TREE] = {&reduce_double_tree, RIGOUR_ANY, ONE_VARIANT},
 };
 
 static const struct row all_reduce[ALGORITHMS] = {
@@ -57,12 +62,16 @@ static const struct row all_reduce[ALGORITHMS] = {
     [ALGORITHM_TREE] = {&all_reduce_tree, RIGOUR_TREE, ONE_VARIANT},
     [ALGORITHM_DOUBLING] = {&all_reduce_doubling, RIGOUR_TREE, TWO_VARIANTS},
     [ALGORITHM_HALVING] = {&all_reduce_halving, RIGOUR_TREE, ONE_VARIANT},
+    [ALGORITHM_LEADERS] = {&all_reduce_leaders, RIGOUR_ANY, ONE_VARIANT},
+    [ALGORITHM_RAILS] = {&all_reduce_rails, RIGOUR_ANY, TWO_VARIANTS},
+    [ALGORITHM_DOUBLE_TREE] = {&all_reduce_double_tree, RIGOUR_ANY, TWO_VARIANTS},
 };
 
 static const struct row reduce_scatter[ALGORITHMS] = {
     [ALGORITHM_DIRECT] = {&reduce_scatter_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_RING] = {&reduce_scatter_ring, RIGOUR_ANY, ONE_VARIANT},
     [ALGORITHM_HALVING] = {&reduce_scatter_halving, RIGOUR_TREE, ONE_VARIANT},
+    [ALGORITHM_RAILS] = {&reduce_scatter_rails, RIGOUR_ANY, ONE_VARIANT},
 };
 
 static const struct row scan[ALGORITHMS] = {
@@ -74,6 +83,7 @@ static const struct row scan[ALGORITHMS] = {
 static const struct row barrier[ALGORITHMS] = {
     [ALGORITHM_DIRECT] = {&all_gather_direct, RIGOUR_ONE_STEP, ONE_VARIANT},
     [ALGORITHM_BRUCK] = {&barrier_bruck, RIGOUR_ONE_STEP, ONE_VARIANT},
+    [ALGORITHM_LEADERS] = {&barrier_leaders, RIGOUR_ONE_STEP, ONE_VARIANT},
 };
 
 static const struct row gather_v[ALGORITHMS] = {

@@ -1,6 +1,7 @@
 /* The table of algorithms. A new one is a file that defines a method, and a line in the table.
  * Their costs speak of N ranks, a count of n bytes, and prices a for a round, m for a message, b
- * for a byte that is moved and r for a byte of a reduction's source. */
+ * for a byte that is moved and r for a byte of a reduction's source. Two-level algorithms pay one
+ * set of prices inside an island, and another between them. */
 #ifndef RONDO_PLAN_ALGORITHMS_H
 #define RONDO_PLAN_ALGORITHMS_H
 

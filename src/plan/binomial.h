@@ -31,4 +31,13 @@ static inline int top_span(int size)
     return top;
 }
 
+/* The rounds that it takes to double 1 until it reaches `size`. */
+static inline int levels_of(int size)
+{
+    int levels = 0;
+    for (int span = 1; span < size; span *= 2)
+        levels++;
+    return levels;
+}
+
 #endif

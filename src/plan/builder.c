@@ -19,9 +19,20 @@ void builder_begin(struct builder *builder, const struct layout *layout, struct 
                                 .position = layout->position[rank],
                                 .root = key.root,
                                 .offset = (offset + layout->size) % layout->size,
+                                .island = layout->island[rank],
+                                .islands = layout->islands,
+                                .index = layout_island_index(layout, rank),
+                                .islanders = layout_island_size(layout, rank),
                                 .in_place = key.in_place &&
                                             plan_differs_in_place(key.operation, key.algorithm),
                                 .plan = {.key = key}};
+}
+
+int *builder_table(struct builder *builder, int entries)
+{
+    builder->table = malloc((size_t)entries * sizeof *builder->table);
+    builder->out_of_memory |= !builder->table;
+    return builder->table;
 }
 
 /* Makes room for one more step with that many places. */
@@ -55,9 +66,12 @@ static struct place spell_out(struct builder *builder, struct spot spot, int wid
         return place;
 
     place.index = plan->block_count;
-    for (int i = 0; i < width; i++)
-        plan->blocks[plan->block_count++] =
-            spot.pick ? spot.pick(builder, spot.first, i) : spot.first + i * spot.stride;
+    int *blocks = plan->blocks + plan->block_count;
+    plan->block_count += width;
+    if (spot.list)
+        memcpy(blocks, spot.list + spot.first, (size_t)width * sizeof *blocks);
+    for (int i = 0; i < width && !spot.list; i++)
+        blocks[i] = spot.pick ? spot.pick(builder, spot.first, i) : spot.first + i * spot.stride;
     return place;
 }
 
@@ -109,7 +123,7 @@ static bool continues_last_step(struct builder *builder, int width, struct spot 
     struct spot last = builder->last_source;
     return step->round == builder->plan.rounds && step->width == width && step->sources == 1 &&
            last.kind == from.kind && last.first == from.first && last.stride == from.stride &&
-           last.pick == from.pick;
+           last.pick == from.pick && last.list == from.list;
 }
 
 void builder_move(struct builder *builder, int width, struct spot from, struct spot to)
@@ -266,6 +280,7 @@ static void free_arrays(struct plan *plan)
 rondo_status builder_finish(struct builder *builder, struct bounds bounds, struct plan **plan)
 {
     struct plan *draft = &builder->plan;
+    free(builder->table);
     if (draft->rounds == 0)
         draft->rounds = 1; /* a lone rank has its own copy to make */
     draft->widest = bounds.widest > 1 ? bounds.widest : 1;

@@ -14,6 +14,7 @@ struct spot {
     int first;  /* a block, or in a message a rank */
     int stride; /* from one block to the next, unless there is a `pick` to give the i-th */
     int (*pick)(const struct builder *builder, int first, int i);
+    const int *list; /* if there is one, the blocks are its entries from `first` on */
 };
 
 /* What holds for all ranks' plans, and so cannot be seen in one. See struct plan. */
@@ -30,17 +31,24 @@ struct builder {
     enum operation operation;
     int size, rank, position, root;
     int offset; /* along the ring, from the root */
+    int island, islands;
+    int index, islanders; /* this rank's number in its island, and that island's size */
     bool in_place;
 
     /* The rest is the builder's own. */
     struct plan plan;
     int step_room, place_room, block_room;
     struct spot last_source;
+    int *table;
     bool adding_terms, out_of_memory;
 };
 
 void builder_begin(struct builder *builder, const struct layout *layout, struct plan_key key,
                    int rank);
+
+/* Room for an algorithm's lists, once in a plan and until builder_finish. If it gives NULL, the
+ * algorithm returns at once. */
+int *builder_table(struct builder *builder, int entries);
 
 /* Copies `width` blocks. Successive moves from one spot become one step, which reads it once. */
 void builder_move(struct builder *builder, int width, struct spot from, struct spot to);

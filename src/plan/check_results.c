@@ -17,9 +17,22 @@ struct facts {
 struct proof {
     const struct symbols *symbols;
     bool scaled;
-    struct facts *facts; /* by symbol */
+    struct facts *facts; /* by reduction; the inputs may be too many to keep any */
     bool *seen;          /* by rank */
 };
+
+static struct facts *kept_facts(const struct proof *proof, symbol reduction)
+{
+    return &proof->facts[reduction - proof->symbols->inputs];
+}
+
+static struct facts facts_of(const struct proof *proof, symbol value)
+{
+    if (!symbol_is_input(proof->symbols, value))
+        return *kept_facts(proof, value);
+    int rank = symbol_input(proof->symbols, value).rank;
+    return (struct facts){1, rank, rank, .rigour = RIGOUR_ONE_STEP};
+}
 
 static int averages_of(const struct symbols *symbols, symbol value)
 {
@@ -30,7 +43,7 @@ static int inputs_in(const struct proof *proof, const symbol *operands, int coun
 {
     int inputs = 0;
     for (int i = 0; i < count; i++)
-        inputs += proof->facts[operands[i]].inputs;
+        inputs += facts_of(proof, operands[i]).inputs;
     return inputs;
 }
 
@@ -53,15 +66,15 @@ static enum rigour laxer(enum rigour a, enum rigour b)
 static struct facts facts_of_reduction(const struct proof *proof, const symbol *operands, int count)
 {
     struct facts facts = {.inputs = inputs_in(proof, operands, count),
-                          .first_rank = proof->facts[operands[0]].first_rank,
-                          .last_rank = proof->facts[operands[count - 1]].last_rank,
+                          .first_rank = facts_of(proof, operands[0]).first_rank,
+                          .last_rank = facts_of(proof, operands[count - 1]).last_rank,
                           .rigour = RIGOUR_ONE_STEP};
     if (facts.inputs > count)
         facts.rigour = pairs_as_one_step(proof, operands, count) ? RIGOUR_TREE : RIGOUR_RANK_ORDER;
     for (int i = 0; i < count; i++) {
-        const struct facts *operand = &proof->facts[operands[i]];
-        bool in_order = i == 0 || proof->facts[operands[i - 1]].last_rank < operand->first_rank;
-        facts.rigour = laxer(facts.rigour, in_order ? operand->rigour : RIGOUR_ANY);
+        struct facts operand = facts_of(proof, operands[i]);
+        bool in_order = i == 0 || facts_of(proof, operands[i - 1]).last_rank < operand.first_rank;
+        facts.rigour = laxer(facts.rigour, in_order ? operand.rigour : RIGOUR_ANY);
     }
     return facts;
 }
@@ -81,10 +94,6 @@ static const char *check_operand(const struct proof *proof, symbol operand, int 
 static rondo_status study_symbols(struct proof *proof)
 {
     const struct symbols *symbols = proof->symbols;
-    for (symbol value = 0; value < symbols->inputs; value++) {
-        int rank = symbol_input(symbols, value).rank;
-        proof->facts[value] = (struct facts){1, rank, rank, .rigour = RIGOUR_ONE_STEP};
-    }
     for (symbol value = symbols->inputs; value < symbols_count(symbols); value++) {
         const struct reduction *reduction = symbol_reduction(symbols, value);
         const symbol *operands = symbol_operands(symbols, value);
@@ -93,7 +102,7 @@ static rondo_status study_symbols(struct proof *proof)
             if (fault)
                 return FAIL(RONDO_ERROR_ARGUMENT, "rank %d %s", reduction->rank, fault);
         }
-        proof->facts[value] = facts_of_reduction(proof, operands, reduction->operands);
+        *kept_facts(proof, value) = facts_of_reduction(proof, operands, reduction->operands);
     }
     return RONDO_OK;
 }
@@ -124,12 +133,14 @@ static bool is_result(struct proof *proof, symbol value, struct result wanted)
 {
     if (value == NO_SYMBOL || wanted.ranks == 0)
         return value == NO_SYMBOL && wanted.ranks == 0;
-    if (memcmp(&proof->facts[value].proven, &wanted, sizeof wanted) == 0)
+    struct result proven = facts_of(proof, value).proven;
+    if (memcmp(&proven, &wanted, sizeof wanted) == 0)
         return true;
     memset(proof->seen + wanted.first_rank, 0, wanted.ranks * sizeof *proof->seen);
     if (count_inputs(proof, value, wanted) != wanted.ranks)
         return false;
-    proof->facts[value].proven = wanted;
+    if (!symbol_is_input(proof->symbols, value))
+        kept_facts(proof, value)->proven = wanted;
     return true;
 }
 
@@ -167,7 +178,7 @@ static rondo_status check_output(const struct simulation *simulation, struct pro
     else if (simulation->contract->terms & SAME_EVERYWHERE &&
              value != simulation_output(simulation, 0, block))
         fault = "is not the expression that rank 0 has";
-    *rigour = laxer(*rigour, proof->facts[value].rigour);
+    *rigour = laxer(*rigour, facts_of(proof, value).rigour);
     return fault ? FAIL(RONDO_ERROR_ARGUMENT, "output block %d of rank %d %s", block, rank, fault)
                  : RONDO_OK;
 }
@@ -184,7 +195,7 @@ static rondo_status prove(const struct simulation *simulation, struct proof *pro
             status = check_output(simulation, proof, rank, block, rigour);
     }
     for (symbol value = symbols->inputs; value < symbols_count(symbols) && !status; value++)
-        if (averages_of(symbols, value) && proof->facts[value].proven.ranks == 0)
+        if (averages_of(symbols, value) && facts_of(proof, value).proven.ranks == 0)
             status = FAIL(RONDO_ERROR_ARGUMENT, "rank %d has `averages` on what is no result",
                           symbol_reduction(symbols, value)->rank);
     return status;
@@ -195,7 +206,7 @@ rondo_status check_results(const struct simulation *simulation, enum rigour *rig
     struct proof proof = {
         .symbols = &simulation->symbols,
         .scaled = simulation->ranks[0].plan->key.scaled,
-        .facts = calloc(symbols_count(&simulation->symbols), sizeof *proof.facts),
+        .facts = calloc(simulation->symbols.reduction_count + 1, sizeof *proof.facts),
         .seen = calloc(simulation->layout->size, sizeof *proof.seen),
     };
     rondo_status status = proof.facts && proof.seen ? prove(simulation, &proof, rigour)

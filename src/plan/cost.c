@@ -1,6 +1,7 @@
 /* Holds each machine's prices, and picks the algorithm that is cheapest at them. */
 #include "plan/cost.h"
 
+#include "base/util.h"
 #include "plan/algorithms.h"
 
 #include <math.h>
@@ -15,7 +16,9 @@ static const struct prices prices[MACHINES] = {
     [MACHINE_HOST] = {.within = PRICE(0.25, 0.03, 8),
                       .between = PRICE(3, 0.4, 10),
                       .term = 1e-9 / 16,
-                      .slice_bytes = 64e3},
+                      .block = 5e-9,
+                      .slice_bytes = 64e3,
+                      .limits = {.slice_bytes = 4 * MIB, .work_bytes = 32 * MIB}},
     /* A kernel never leaves its island, and one rank's few blocks cannot feed all the others. */
     [MACHINE_KERNEL] = {.within = PRICE(2, 0.15, 200),
                         .between = PRICE(2, 0.15, 200),
@@ -26,13 +29,21 @@ static const struct prices prices[MACHINES] = {
     [MACHINE_DOORBELL] = {.within = PRICE(200, 2, 300),
                           .between = PRICE(25, 4, 10),
                           .term = 1e-9 / 100,
-                          .slice_bytes = 1e6},
+                          .block = 50e-9,
+                          .slice_bytes = 1e6,
+                          .limits = {.message_bytes = 2 * MIB,
+                                     .edge_bytes = 8 * MIB,
+                                     .scratch_bytes = 8 * MIB,
+                                     .sources = 256}},
 };
 
 static struct model model_of(const struct layout *layout, enum machine machine,
                              enum operation operation, size_t bytes)
 {
     struct model model = {layout, &prices[machine], .block_bytes = (double)bytes};
+
+    /* Where only an edge's ends know its size, nobody can forward for the root. */
+    model.any_peers = operation == OPERATION_GATHER_V || operation == OPERATION_SCATTER_V;
     return operation_traits[operation] & SHARED_COUNTS ? model_of_parts(&model) : model;
 }
 
@@ -51,25 +62,53 @@ double cost_seconds(const struct layout *layout, enum machine machine, enum oper
     return seconds_of(&model, method);
 }
 
+/* From here on, an all-reduce is long enough to hold up what else wants its islands' links. */
+#define LARGE_VECTOR (16 * MIB)
+
+/* Prices are those of a call that has the links to itself, which few have. So an all-gather brings
+ * a block into an island once, even where it is short. A ring does bring an island's own back, and
+ * so needs them to be few. A large all-reduce sends under twice the vector out of each. */
+static bool spares_links(const struct model *model, enum operation operation,
+                         enum algorithm algorithm)
+{
+    int island = model->layout->largest_island;
+    if (operation == OPERATION_ALL_GATHER || operation == OPERATION_ALL_GATHER_V)
+        return island == 1 || algorithm == ALGORITHM_RAILS ||
+               (algorithm == ALGORITHM_RING && 8 * island <= model->layout->size);
+    if (operation == OPERATION_ALL_REDUCE && model->block_bytes >= LARGE_VECTOR)
+        return algorithm == ALGORITHM_RAILS || algorithm == ALGORITHM_RING;
+    return true;
+}
+
+/* What a choice gives up, one after the other, while no algorithm is left. */
+enum concession { CONCEDE_NOTHING, CONCEDE_LINKS, CONCEDE_PEERS };
+
 /* Prices are those of the slowest rank, and hide that an island's ranks share one memory. There the
  * algorithms that relay gain nothing, and only direct and split are sure to fuse. */
-static bool is_candidate(const struct layout *layout, enum algorithm algorithm)
+static double candidate_seconds(const struct model *model, enum operation operation,
+                                enum algorithm algorithm, enum concession concession)
 {
-    return layout->islands > 1 || algorithm == ALGORITHM_DIRECT || algorithm == ALGORITHM_SPLIT;
+    bool is_candidate =
+        model->layout->islands == 1
+            ? algorithm == ALGORITHM_DIRECT || algorithm == ALGORITHM_SPLIT
+            : concession >= CONCEDE_LINKS || spares_links(model, operation, algorithm);
+    return is_candidate ? seconds_of(model, method_find(operation, algorithm)) : INFINITY;
 }
 
 /* Returns false if all that are strict enough cost infinitely much. */
-static bool find_cheapest(const struct model *model, enum operation operation, enum rigour rigour,
-                          enum algorithm *best)
+static bool find_cheapest(struct model model, enum operation operation, enum rigour rigour,
+                          enum concession concession, enum algorithm *best)
 {
+    model.any_peers |= concession == CONCEDE_PEERS;
+
     /* Every operation has direct, at every rigour. It takes ties, since it has the fewest rounds.
      */
     *best = ALGORITHM_DIRECT;
-    double least = seconds_of(model, method_find(operation, *best));
+    double least = candidate_seconds(&model, operation, *best, concession);
     for (enum algorithm algorithm = 0; algorithm < ALGORITHMS; algorithm++) {
-        if (!plan_exists(operation, algorithm, rigour) || !is_candidate(model->layout, algorithm))
+        if (!plan_exists(operation, algorithm, rigour))
             continue;
-        double seconds = seconds_of(model, method_find(operation, algorithm));
+        double seconds = candidate_seconds(&model, operation, algorithm, concession);
         if (seconds < least) {
             *best = algorithm;
             least = seconds;
@@ -82,10 +121,9 @@ enum algorithm cost_choose(const struct layout *layout, enum machine machine,
                            enum operation operation, enum rigour rigour, size_t bytes)
 {
     struct model model = model_of(layout, machine, operation, bytes);
-    enum algorithm best;
-    if (!find_cheapest(&model, operation, rigour, &best)) {
-        model.any_peers = true;
-        find_cheapest(&model, operation, rigour, &best);
-    }
+    enum algorithm best = ALGORITHM_DIRECT;
+    for (enum concession concession = CONCEDE_NOTHING; concession <= CONCEDE_PEERS; concession++)
+        if (find_cheapest(model, operation, rigour, concession, &best))
+            break;
     return best;
 }

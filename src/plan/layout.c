@@ -41,6 +41,22 @@ static void find_islands(struct layout *layout, const int *order, const int *gro
     }
 }
 
+static bool is_consecutive(const struct layout *layout)
+{
+    int runs = 1;
+    for (int rank = 1; rank < layout->size; rank++)
+        runs += layout->island[rank] != layout->island[rank - 1];
+    return runs == layout->islands;
+}
+
+static void lay_rails(struct layout *layout)
+{
+    layout->rails = layout->smallest_island < MOST_RAILS ? layout->smallest_island : MOST_RAILS;
+    for (int position = 0; position < layout->size; position++)
+        layout->longest_rail +=
+            layout_island_index(layout, layout->order[position]) % layout->rails == 0;
+}
+
 rondo_status layout_create(int size, const int *order, const int *group, struct layout **layout)
 {
     *layout = NULL;
@@ -63,6 +79,8 @@ rondo_status layout_create(int size, const int *order, const int *group, struct 
         return status;
     }
     find_islands(made, order, group);
+    made->consecutive = is_consecutive(made);
+    lay_rails(made);
     *layout = made;
     return RONDO_OK;
 }

@@ -3,6 +3,10 @@
 #define RONDO_PLAN_LAYOUT_H
 
 #include <rondo/status.h>
+#include <stdbool.h>
+
+/* Enough to feed a node's NICs and to share its reductions. More would only add messages. */
+enum { MOST_RAILS = 16 };
 
 /* An island is a set of ranks that a fast path joins: those of a node, or a single rank where only
  * UCX is allowed. Its ranks are neighbours in the ring. */
@@ -14,6 +18,12 @@ struct layout {
     int *island;                         /* of each rank, numbered along the ring */
     int *island_start;                   /* the first position of each island, and then `size` */
     int smallest_island, largest_island; /* in ranks */
+    bool consecutive;                    /* each island's ranks have consecutive numbers */
+
+    /* The i-th rank of each island is on rail i modulo `rails`, and the first one on a rail holds
+     * it. So every island has a holder for every rail. */
+    int rails;
+    int longest_rail; /* in ranks; that is rail 0 */
 };
 
 /* Ranks that are neighbours in `order`, and have the same entry in `group`, form an island. */
@@ -36,6 +46,12 @@ static inline int layout_island_index(const struct layout *layout, int rank)
 static inline int layout_islander(const struct layout *layout, int rank, int index)
 {
     return layout->order[layout->island_start[layout->island[rank]] + index];
+}
+
+/* The rank with that number in an island, which is counted round the ring, from 0 on. */
+static inline int layout_rank_in(const struct layout *layout, int island, int index)
+{
+    return layout->order[layout->island_start[island % layout->islands] + index];
 }
 
 #endif

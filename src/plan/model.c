@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-/* Streams that leave the ring meet on the links between switches, and get half of the speed. */
-static const double scattered_slowdown = 2;
+/* The engines cut no slice below this. */
+enum { SHORTEST_SLICE = 16 };
 
 /* A connection costs memory and time to make, which no single call's time shows. So a rank names as
  * many as a logarithmic algorithm would, and these few more. */
@@ -16,43 +16,154 @@ double model_within(const struct model *model, double reads, double copies)
     return price->round + reads * price->message + copies * model->block_bytes * price->byte;
 }
 
-double model_between(const struct model *model, double messages, double blocks, bool scattered)
+double model_copies(const struct model *model, double copies)
 {
-    const struct price *price = &model->prices->between;
-    double bytes = blocks * model->block_bytes * (scattered ? scattered_slowdown : 1);
-    return price->round + messages * price->message + bytes * price->byte;
+    return copies * model->block_bytes * model->prices->within.byte + model_blocks(model, copies);
 }
 
-double model_shift(const struct model *model, int distance, int width, int spacing)
+double model_latency(const struct model *model)
+{
+    return model->layout->largest_island > 1 ? model->prices->within.round : 0;
+}
+
+double model_inside(const struct model *model, double messages, double copies)
+{
+    return model_latency(model) + messages * model->prices->within.message +
+           model_copies(model, copies);
+}
+
+double model_between(const struct model *model, double messages, double blocks)
+{
+    const struct price *price = &model->prices->between;
+    return price->round + messages * price->message + model_link(model, blocks);
+}
+
+double model_link(const struct model *model, double blocks)
+{
+    return blocks * model->block_bytes * model->prices->between.byte;
+}
+
+double model_blocks(const struct model *model, double blocks)
+{
+    return blocks * model->prices->block;
+}
+
+double model_reduction(const struct model *model, int sources, double width)
+{
+    int most = model->prices->limits.sources;
+    if (most && sources > most)
+        return INFINITY;
+    return sources > 1 ? model_terms(model, sources * width) + model_blocks(model, width) : 0;
+}
+
+static double share_of(double room, double blocks)
+{
+    return room > 0 && blocks > 0 ? room / blocks : INFINITY;
+}
+
+double model_cut(struct model *model, int widest, int scratch_blocks, int gathered)
+{
+    struct limits one_island = {.slice_bytes = model->prices->slice_bytes};
+    const struct limits *limits = model->layout->islands > 1 ? &model->prices->limits : &one_island;
+    double senders = model->layout->largest_island - 1;
+    double slice = fmin(share_of(limits->slice_bytes, 1), share_of(limits->message_bytes, widest));
+    slice = fmin(slice, share_of(limits->edge_bytes, senders * widest));
+    slice = fmin(slice, share_of(limits->scratch_bytes, scratch_blocks));
+    slice = fmin(slice, share_of(limits->work_bytes, (double)scratch_blocks + gathered));
+    if (slice < SHORTEST_SLICE)
+        return INFINITY;
+    double slices = fmax(ceil(model->block_bytes / slice), 1);
+    model->block_bytes /= slices;
+    return slices;
+}
+
+double model_pipeline(double slices, double first, double period)
+{
+    if (isinf(slices) || isinf(first))
+        return INFINITY;
+    return first + (slices - 1) * period;
+}
+
+/* A message inside an island. A reduction reads it where it lies, which saves the second copy. */
+static double near_hop(const struct model *model, double width, int terms)
+{
+    return model_inside(model, 2, (terms ? 1 : 2) * width) + model_terms(model, terms * width);
+}
+
+static double far_hop(const struct model *model, double width, int flows, int terms)
+{
+    return model_between(model, 1, flows * width) + model_blocks(model, 2 * (width - 1)) +
+           model_terms(model, terms * width);
+}
+
+double model_shift(const struct model *model, int distance, int width, int spacing, int terms)
 {
     int island = model->layout->largest_island;
-    double within = model_within(model, width, 2.0 * width); /* into a slot, and out of it */
+    double within = near_hop(model, width, terms);
     if (model->layout->islands == 1)
         return within;
 
     /* The senders within `distance` of an island's end share its way out. */
     int near_end = distance < island ? distance : island;
-    int leaving = (near_end - 1) / spacing + 1;
-    double between = model_between(model, 1, (double)leaving * width, distance > 1);
-    return distance < island && within > between ? within : between;
+    double between = far_hop(model, width, (near_end - 1) / spacing + 1, terms);
+    return distance < island ? fmax(within, between) : between;
 }
 
-double model_swap(const struct model *model, int distance, int width, int peers)
+double model_pairs(const struct model *model, int span, int width, int spacing, int terms)
+{
+    const struct layout *layout = model->layout;
+    int island = layout->largest_island;
+    if (!layout->consecutive)
+        return fmax(near_hop(model, width, terms), far_hop(model, width, island, terms));
+    if (island == layout->smallest_island && island % (2 * span) == 0)
+        return near_hop(model, width, terms);
+    return model_shift(model, span, width, spacing, terms);
+}
+
+double model_swap(const struct model *model, int span, int width, int peers, int terms)
 {
     const struct prices *prices = model->prices;
-    const struct price *price = model->layout->islands > 1 ? &prices->between : &prices->within;
+    const struct layout *layout = model->layout;
+    if (layout->islands > 1 && !model_affords_peers(model, peers))
+        return INFINITY;
+    const struct price *price = layout->islands > 1 ? &prices->between : &prices->within;
     double one_more = price->message + width * model->block_bytes * price->byte;
-    return model_shift(model, distance, width, 1) + (peers - 1) * one_more;
+    return model_pairs(model, span, width, 1, terms) + (peers - 1) * one_more;
+}
+
+/* The hops of one block once round the ring. */
+static double lap(const struct model *model, int terms)
+{
+    const struct layout *layout = model->layout;
+    int crossings = layout->islands > 1 ? layout->islands : 0;
+    return crossings * far_hop(model, 1, 1, terms) +
+           (layout->size - crossings) * near_hop(model, 1, terms);
+}
+
+/* How soon one block can follow another round the ring. */
+static double ring_period(const struct model *model, int terms)
+{
+    const struct layout *layout = model->layout;
+    double rank = layout->largest_island > 1
+                      ? near_hop(model, 1, terms) - model_latency(model)
+                      : model->prices->between.message + model_terms(model, terms);
+    return layout->islands > 1 ? fmax(rank, model_link(model, 1)) : rank;
+}
+
+double model_ring(const struct model *model, int terms)
+{
+    struct model slice = *model;
+    double slices = model_cut(&slice, 1, 0, 0);
+    int size = model->layout->size;
+    return slices * (size - 1) * fmax(lap(&slice, terms) / size, ring_period(&slice, terms));
 }
 
 double model_direct(const struct model *model, double messages, double copies, double crossing)
 {
-    double total = 0;
-    if (model->layout->largest_island > 1)
-        total += model_within(model, messages, copies);
-    if (model->layout->islands > 1)
-        total += model_between(model, model_strangers(model), crossing, true);
-    return total;
+    const struct layout *layout = model->layout;
+    double near = layout->largest_island > 1 ? model_within(model, messages, copies) : 0;
+    double far = layout->islands > 1 ? model_between(model, model_strangers(model), crossing) : 0;
+    return fmax(near, far);
 }
 
 double model_exchange(const struct model *model)
@@ -65,17 +176,11 @@ double model_exchange(const struct model *model)
 
 double model_chain(const struct model *model, int terms)
 {
-    const struct layout *layout = model->layout;
-    double slice_bytes = model->prices->slice_bytes;
-    double slices = model->block_bytes > slice_bytes ? model->block_bytes / slice_bytes : 1;
     struct model slice = *model;
-    slice.block_bytes /= slices;
-
-    double reducing = model_terms(&slice, terms);
-    double first = (layout->islands - 1) * model_between(&slice, 1, 1, false) +
-                   (layout->size - layout->islands) * model_within(&slice, 1, 2) +
-                   (layout->size - 1) * reducing;
-    return first + (slices - 1) * (model_shift(&slice, 1, 1, 1) + reducing);
+    double slices = model_cut(&slice, 1, 0, 0);
+    double unused =
+        model->layout->islands > 1 ? far_hop(&slice, 1, 1, terms) : near_hop(&slice, 1, terms);
+    return model_pipeline(slices, lap(&slice, terms) - unused, ring_period(&slice, terms));
 }
 
 double model_terms(const struct model *model, double blocks)

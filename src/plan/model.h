@@ -10,11 +10,22 @@ struct price {
     double round, message, byte;
 };
 
+/* What an engine has room for on several islands. 0 is no limit. */
+struct limits {
+    double slice_bytes;
+    double message_bytes, edge_bytes; /* of one message, and of one from each rank of the island */
+    double scratch_bytes;
+    double work_bytes; /* of the scratch and a round's messages to reduce */
+    int sources;       /* of a step */
+};
+
 struct prices {
     struct price within, between; /* islands */
     double term;                  /* for a byte of a reduction's source */
-    double slice_bytes;           /* about what the engine cuts a block into */
-    bool readers_share_a_link;    /* to whoever writes once for its island */
+    double block;                 /* for each block of a list, however short */
+    double slice_bytes;           /* about what the engine cuts a block into, in one island */
+    struct limits limits;
+    bool readers_share_a_link; /* to whoever writes once for its island */
 };
 
 /* One call on one machine. */
@@ -29,15 +40,45 @@ struct model {
  * copies in all. Each block read counts as a message, since each is a copy of its own. */
 double model_within(const struct model *model, double reads, double copies);
 
+/* The like in a two-level algorithm, where a rank writes or reads `messages` that may be wide. */
+double model_inside(const struct model *model, double messages, double copies);
+
+/* The share of that for the copies, and the share in which the rank only waits. */
+double model_copies(const struct model *model, double copies);
+double model_latency(const struct model *model);
+
 /* A round in which a rank exchanges `messages` with other islands, while `blocks` leave its island.
- * `scattered` traffic goes elsewhere than to the next rank of the ring. */
-double model_between(const struct model *model, double messages, double blocks, bool scattered);
+ */
+double model_between(const struct model *model, double messages, double blocks);
 
-/* A round in which one rank in every `spacing` sends `width` blocks `distance` along the ring. */
-double model_shift(const struct model *model, int distance, int width, int spacing);
+/* How long that many blocks keep an island's link busy. */
+double model_link(const struct model *model, double blocks);
 
-/* Likewise for all ranks, where some have as many as `peers` to serve. */
-double model_swap(const struct model *model, int distance, int width, int peers);
+/* Going through that many blocks of a list. */
+double model_blocks(const struct model *model, double blocks);
+
+/* A step that reduces `width` blocks. Infinite for more sources than the engine takes. */
+double model_reduction(const struct model *model, int sources, double width);
+
+/* Shortens the block to the slice that the engine cuts for a plan with these bounds, and gives the
+ * number of slices. That is infinite where the engine has no room for one. */
+double model_cut(struct model *model, int widest, int scratch_blocks, int gathered);
+
+/* Slices that follow each other `period` apart, of which one alone takes `first`. */
+double model_pipeline(double slices, double first, double period);
+
+/* A round in which one rank in every `spacing` sends `width` blocks `distance` along the ring. The
+ * receiver reduces that many `terms` for each, or with 0 copies it. */
+double model_shift(const struct model *model, int distance, int width, int spacing, int terms);
+
+/* Likewise at a level of plan/pairing.h, which goes by the ranks' numbers and not by the ring. */
+double model_pairs(const struct model *model, int span, int width, int spacing, int terms);
+
+/* Likewise for all ranks, where some have as many as `peers` to serve. Infinite for too many. */
+double model_swap(const struct model *model, int span, int width, int peers, int terms);
+
+/* N - 1 rounds in which each rank hands the next a block. */
+double model_ring(const struct model *model, int terms);
 
 /* A round in which a rank has a message with every other. In its island that takes `messages` and
  * `copies`, and `crossing` blocks leave or enter it. */

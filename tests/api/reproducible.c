@@ -13,7 +13,8 @@ static void without_setting(struct rank *self)
 
 static const struct test tests[] = {
     {"ill-conditioned sums have the same bits however they are made", with_setting,
-     "3,8 threads; 6,7 processes; 5 processes" UCX},
+     "3,8 threads; 6,7 processes; 5 processes" UCX
+     "; 7 threads RONDO_NODE_SIZE=3; 4 processes RONDO_NODE_SIZE=2"},
     {"without the setting, some algorithm gives other bits", without_setting, "3,8 threads"},
 };
 

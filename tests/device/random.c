@@ -12,6 +12,8 @@ static void random_calls(struct rank *self)
 static const struct test tests[] = {
     {"random calls of every kind agree with plain loops", random_calls,
      "1,5 threads; 3 processes one-device; 3 threads" UCX "; 2 processes" UCX},
+    {"so they do on several nodes", random_calls,
+     "7 threads RONDO_NODE_SIZE=3; 8 threads RONDO_NODE_SIZE=2; 5 processes RONDO_NODE_SIZE=3"},
 };
 
 int main(int argc, char **argv)

@@ -121,26 +121,26 @@ static void test_many_islands(void)
         enum operation operation;
         unsigned small, large;
     } cases[] = {
-        {OPERATION_ALL_GATHER, ONLY(BRUCK), ONLY(RING)},
+        {OPERATION_ALL_GATHER, ONLY(BRUCK) | ONLY(RAILS), ONLY(RING) | ONLY(BRUCK) | ONLY(RAILS)},
         {OPERATION_ALL_TO_ALL, ONLY(BRUCK), ONLY(RING)},
-        {OPERATION_BROADCAST, ONLY(TREE), ONLY(RING)},
-        {OPERATION_REDUCE, ONLY(TREE), ONLY(RING)},
-        {OPERATION_ALL_REDUCE, ONLY(TREE) | ONLY(DOUBLING), ONLY(RING) | ONLY(HALVING)},
-        {OPERATION_REDUCE_SCATTER, ONLY(HALVING), ONLY(RING)},
+        {OPERATION_BROADCAST, ONLY(TREE) | ONLY(LEADERS), ONLY(RING) | ONLY(DOUBLE_TREE)},
+        {OPERATION_REDUCE, ONLY(TREE) | ONLY(LEADERS), ONLY(RING) | ONLY(DOUBLE_TREE)},
+        {OPERATION_ALL_REDUCE, ONLY(DOUBLING) | ONLY(LEADERS), ONLY(RING) | ONLY(RAILS)},
+        {OPERATION_REDUCE_SCATTER, ONLY(HALVING) | ONLY(RAILS), ONLY(RING) | ONLY(RAILS)},
         {OPERATION_SCAN, ONLY(DOUBLING), ONLY(RING)},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         tap_ok(many_islands_pick(cases[i].operation, 8, cases[i].small) &&
-                   many_islands_pick(cases[i].operation, 4096 * MIB, cases[i].large),
+                   many_islands_pick(cases[i].operation, 65536 * MIB, cases[i].large),
                "on many islands, %s saves rounds when small and bytes when large",
                operation_names[cases[i].operation]);
-    tap_ok(many_islands_pick(OPERATION_BARRIER, 0, ONLY(BRUCK)),
+    tap_ok(many_islands_pick(OPERATION_BARRIER, 0, ONLY(BRUCK) | ONLY(LEADERS)),
            "a barrier on many islands disseminates");
 
     struct layout *layout = make_layout(1000, 8, 1);
-    tap_ok(picks(layout, MACHINE_HOST, OPERATION_GATHER, 8, ONLY(TREE)) &&
-               picks(layout, MACHINE_HOST, OPERATION_GATHER, 32 * MIB, ONLY(DIRECT)),
-           "a gather on many islands forwards only small blocks");
+    tap_ok(picks(layout, MACHINE_HOST, OPERATION_GATHER, 32 * MIB, ONLY(TREE)) &&
+               picks(layout, MACHINE_HOST, OPERATION_GATHER_V, 0, ONLY(DIRECT)),
+           "a gather on many islands forwards its blocks, unless only the root knows their sizes");
     layout_free(layout);
 }
 

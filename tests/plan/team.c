@@ -3,12 +3,13 @@
 
 #include "base/util.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { LARGEST_UNEVEN_ISLAND = 9 };
 
-static void require(bool condition, const char *why_not)
+void require(bool condition, const char *why_not)
 {
     if (condition)
         return;
@@ -16,11 +17,22 @@ static void require(bool condition, const char *why_not)
     exit(EXIT_FAILURE);
 }
 
-static void *allocate(size_t count, size_t bytes)
+void *allocate(size_t count, size_t bytes)
 {
     void *memory = calloc(count, bytes);
     require(memory != NULL, "out of memory");
     return memory;
+}
+
+/* It frees the arrays. */
+static struct layout *finish_layout(int size, int *order, int *group)
+{
+    struct layout *layout;
+    rondo_status status = layout_create(size, order, group, &layout);
+    free(order);
+    free(group);
+    require(status == RONDO_OK, rondo_last_error());
+    return layout;
 }
 
 struct layout *make_layout(int size, int island, unsigned seed)
@@ -39,12 +51,24 @@ struct layout *make_layout(int size, int island, unsigned seed)
         group[order[position]] = number;
     }
 
-    struct layout *layout;
-    rondo_status status = layout_create(size, order, group, &layout);
-    free(order);
-    free(group);
-    require(status == RONDO_OK, rondo_last_error());
-    return layout;
+    return finish_layout(size, order, group);
+}
+
+struct layout *make_islands(const int *sizes, enum placement placement)
+{
+    int size = 0, islands = 0;
+    for (; sizes[islands]; islands++)
+        size += sizes[islands];
+    int *order = allocate(size, sizeof *order), *group = allocate(size, sizeof *group);
+    for (int rank = 0, turn = 0; rank < size; turn++)
+        for (int island = 0, start = 0; island < islands; start += sizes[island++]) {
+            if (turn >= sizes[island])
+                continue;
+            order[start + turn] = placement == CYCLIC ? rank : start + turn;
+            group[order[start + turn]] = island;
+            rank++;
+        }
+    return finish_layout(size, order, group);
 }
 
 struct team team_build(struct layout *layout, struct plan_key key, unsigned in_place)
@@ -83,6 +107,26 @@ void team_free(struct team team)
         plan_free(team.plans[rank]);
     free((void *)team.plans);
     layout_free(team.layout);
+}
+
+int count_far_peers(const struct layout *layout, int rank, const struct plan *plan)
+{
+    bool *named = allocate(layout->size, sizeof *named);
+    int count = 0;
+    for (const struct place *place = plan->places; place < plan->places + plan->place_count;
+         place++) {
+        if (place->kind != PLACE_PEER || layout->island[place->index] == layout->island[rank])
+            continue;
+        count += !named[place->index];
+        named[place->index] = true;
+    }
+    free(named);
+    return count;
+}
+
+int few_peers(const struct layout *layout)
+{
+    return 2 * (int)ceil(log2(layout->size)) + 4;
 }
 
 void share_inputs(struct builder *builder)

@@ -15,7 +15,14 @@ struct team {
     struct plan **plans;
 };
 
+void require(bool condition, const char *why_not);
+void *allocate(size_t count, size_t bytes); /* zeroed */
+
 struct layout *make_layout(int size, int island, unsigned seed);
+
+/* Islands of those sizes, up to a 0. Ranks fill them in turn, or are dealt round them. */
+enum placement { IN_BLOCKS, CYCLIC };
+struct layout *make_islands(const int *sizes, enum placement placement);
 
 /* These take the layout over. The last plans an algorithm of the test's own, over the buffers of
  * an all-gather. */
@@ -29,6 +36,11 @@ static inline const struct plan *const *team_plans(struct team team)
 {
     return (const struct plan *const *)team.plans;
 }
+
+/* How many ranks of other islands a plan names, and how many count as O(log N): two for each
+ * doubling, and four more. */
+int count_far_peers(const struct layout *layout, int rank, const struct plan *plan);
+int few_peers(const struct layout *layout);
 
 /* Leaves each rank's scratch block r holding rank r's input, in one round. */
 void share_inputs(struct builder *builder);

@@ -23,8 +23,9 @@ const struct operation_shape shapes[TRIAL_OPERATIONS] = {
     [SHIFT] = {"send and recv", 0},
 };
 
-const char *const algorithms[TRIAL_ALGORITHMS] = {"auto",  "ring",  "tree",     "direct",
-                                                  "bruck", "split", "doubling", "halving"};
+const char *const algorithms[TRIAL_ALGORITHMS] = {"auto",    "ring",  "tree",       "direct",
+                                                  "bruck",   "split", "doubling",   "halving",
+                                                  "leaders", "rails", "double_tree"};
 
 static const char *const mode_names[TRIAL_MODES] = {"now",        "async",       "persistent",
                                                     "in a group", "on a stream", "on the ring"};

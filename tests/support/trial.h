@@ -49,7 +49,7 @@ extern const struct operation_shape shapes[TRIAL_OPERATIONS];
 
 enum trial_mode { NOW, ASYNC, PERSISTENT, GROUPED, ON_STREAM, ON_RING, TRIAL_MODES };
 
-enum { TRIAL_ALGORITHMS = 8 };
+enum { TRIAL_ALGORITHMS = 11 };
 extern const char *const algorithms[TRIAL_ALGORITHMS]; /* "auto" is first */
 
 struct trial {

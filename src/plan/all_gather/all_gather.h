@@ -4,7 +4,8 @@
 
 #include "plan/algorithms.h"
 
-extern const struct method all_gather_ring, all_gather_tree, all_gather_direct, all_gather_bruck;
+extern const struct method all_gather_ring, all_gather_tree, all_gather_direct, all_gather_bruck,
+    all_gather_rails;
 
 /* The rounds of two of them, for algorithms that end with an all-gather. They fill the output
  * blocks of the other ranks. */

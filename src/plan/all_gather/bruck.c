@@ -28,10 +28,11 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int size = model->layout->size;
-    double total = 0;
+    struct model slice = *model;
+    double slices = model_cut(&slice, size / 2, 0, 0), total = 0;
     for (int held = 1; held < size; held *= 2)
-        total += model_shift(model, held, clip_span(size, held, held), 1);
-    return total;
+        total += model_shift(&slice, held, clip_span(size, held, held), 1, 0);
+    return slices * total;
 }
 
 const struct method all_gather_bruck = {build, seconds};

@@ -25,7 +25,7 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    return (model->layout->size - 1) * model_shift(model, 1, 1, 1);
+    return model_ring(model, 0);
 }
 
 const struct method all_gather_ring = {build, seconds};

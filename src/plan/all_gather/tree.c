@@ -50,13 +50,14 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int size = model->layout->size;
-    double total = 0;
+    struct model slice = *model;
+    double slices = model_cut(&slice, size - 1, 0, 0), total = 0;
     for (int span = 1; span < size; span *= 2) {
         int subtree = clip_span(size, span, span);
-        total += model_shift(model, span, subtree, 2 * span) +
-                 model_shift(model, span, size - subtree, 2 * span);
+        total += model_shift(&slice, span, subtree, 2 * span, 0) +
+                 model_shift(&slice, span, size - subtree, 2 * span, 0);
     }
-    return total;
+    return slices * total;
 }
 
 const struct method all_gather_tree = {build, seconds};

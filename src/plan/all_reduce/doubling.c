@@ -52,10 +52,11 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int size = model->layout->size;
-    double total = 0;
+    struct model slice = *model;
+    double slices = model_cut(&slice, 1, 2, 1), total = 0;
     for (int span = 1; span < size; span *= 2)
-        total += model_swap(model, span, 1, most_faced(size, span)) + model_terms(model, 2);
-    return total;
+        total += model_swap(&slice, span, 1, most_faced(size, span), 2);
+    return slices * total;
 }
 
 const struct method all_reduce_doubling = {build, seconds};

@@ -18,8 +18,10 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    struct model parts = model_of_parts(model);
-    return reduce_scatter_halving.seconds(&parts) + halving_message_seconds(&parts);
+    int half = (model->layout->size + 1) / 2;
+    struct model slice = model_of_parts(model);
+    double slices = model_cut(&slice, half, 0, half);
+    return slices * (halving_seconds(&slice, 2) + halving_seconds(&slice, 0));
 }
 
 const struct method all_reduce_halving = {build, seconds};

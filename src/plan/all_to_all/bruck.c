@@ -65,7 +65,7 @@ static double seconds(const struct model *model)
     int size = model->layout->size;
     double total = 2 * model_within(model, 0, size);
     for (int bit = 1; bit < size; bit *= 2)
-        total += model_shift(model, bit, hopping(size, bit), 1);
+        total += model_shift(model, bit, hopping(size, bit), 1, 0);
     return total;
 }
 

@@ -47,7 +47,7 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int size = model->layout->size;
-    return circle_size(size) * model_shift(model, size - 1, 1, 1);
+    return circle_size(size) * model_shift(model, size - 1, 1, 1, 0);
 }
 
 const struct method all_to_all_ring = {build, seconds};

@@ -4,6 +4,6 @@
 
 #include "plan/algorithms.h"
 
-extern const struct method barrier_bruck;
+extern const struct method barrier_bruck, barrier_leaders;
 
 #endif

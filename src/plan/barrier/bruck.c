@@ -22,7 +22,7 @@ static double seconds(const struct model *model)
 {
     double total = 0;
     for (int span = 1; span < model->layout->size; span *= 2)
-        total += model_shift(model, span, 1, 1);
+        total += model_shift(model, span, 1, 1, 0);
     return total;
 }
 

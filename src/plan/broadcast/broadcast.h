@@ -4,7 +4,8 @@
 
 #include "plan/algorithms.h"
 
-extern const struct method broadcast_direct, broadcast_tree, broadcast_ring, broadcast_split;
+extern const struct method broadcast_direct, broadcast_tree, broadcast_ring, broadcast_split,
+    broadcast_leaders, broadcast_double_tree;
 
 /* The rounds of tree, which copy what the root has at that spot to the others' outputs. */
 void broadcast_down_tree(struct builder *builder, struct spot at_root);

@@ -25,10 +25,11 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    double total = 0;
+    struct model slice = *model;
+    double slices = model_cut(&slice, 1, 0, 0), total = 0;
     for (int span = 1; span < model->layout->size; span *= 2)
-        total += model_shift(model, span, 1, 2 * span);
-    return total;
+        total += model_shift(&slice, span, 1, 2 * span, 0);
+    return slices * total;
 }
 
 const struct method broadcast_tree = {build, seconds};

@@ -1,9 +1,12 @@
 /* Direct gather and scatter: in one round, the root has a message with every other rank.
  *
- * No block is copied on the way, which suits large ones. Only the root has many connections.
+ * No block is copied on the way, which suits large ones. Only the root has many connections,
+ * which are a reason against it only where a tree will do.
  *
  * Cost: a + (N - 1) m + N n b */
 #include "plan/gather/gather.h"
+
+#include <math.h>
 
 void meet_root_directly(struct builder *builder, enum flow flow, struct spot own)
 {
@@ -23,6 +26,8 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int island = model->layout->largest_island, strangers = model_strangers(model);
+    if (!model_affords_peers(model, strangers))
+        return INFINITY;
     return model_direct(model, island - 1, island, strangers);
 }
 

@@ -17,7 +17,7 @@ static struct bounds build(struct builder *builder)
 static double seconds(const struct model *model)
 {
     int size = model->layout->size;
-    return (size - 1) * model_shift(model, size - 1, 1, size);
+    return (size - 1) * model_shift(model, size - 1, 1, size, 0);
 }
 
 const struct method gather_ring = {build, seconds};

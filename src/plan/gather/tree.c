@@ -28,6 +28,13 @@ static void cross_level(struct builder *builder, enum flow flow, int span)
     builder_end_round(builder);
 }
 
+/* That is the root's last, or the one before it. */
+static int largest_subtree(int size)
+{
+    int top = top_span(size);
+    return size - top > top / 2 ? size - top : top / 2;
+}
+
 static struct bounds build(struct builder *builder)
 {
     enum flow flow = flow_of(builder);
@@ -37,21 +44,19 @@ static struct bounds build(struct builder *builder)
     for (int span = 1; span < size; span *= 2)
         cross_level(builder, flow, flow == TO_ROOT ? span : top / span);
 
-    /* The largest subtree is the root's last, or the one before it. */
-    int largest = size - top > top / 2 ? size - top : top / 2;
+    int largest = largest_subtree(size);
     return (struct bounds){
         .widest = largest, .scratch_blocks = largest > 1 ? largest : 0, .uses_edges = size > 1};
 }
 
 static double seconds(const struct model *model)
 {
-    int size = model->layout->size;
-    double total = 0;
-    for (int span = 1; span < size; span *= 2) {
-        int subtree = clip_span(size, span, span);
-        total += model_shift(model, span, subtree, 2 * span) + model_within(model, 0, subtree);
-    }
-    return total;
+    int size = model->layout->size, largest = largest_subtree(size);
+    struct model slice = *model;
+    double slices = model_cut(&slice, largest, largest, 0), total = 0;
+    for (int span = 1; span < size; span *= 2)
+        total += model_shift(&slice, span, clip_span(size, span, span), 2 * span, 0);
+    return slices * total;
 }
 
 const struct method gather_tree = {build, seconds};

@@ -4,6 +4,7 @@
 
 #include "plan/algorithms.h"
 
-extern const struct method reduce_direct, reduce_tree, reduce_ring, reduce_split;
+extern const struct method reduce_direct, reduce_tree, reduce_ring, reduce_split, reduce_leaders,
+    reduce_double_tree;
 
 #endif

@@ -4,7 +4,6 @@
  * changes who reduces, but not what.
  *
  * Cost: ceil(log2 N) (a + m + n b + 2 n r) */
-#include "plan/broadcast/broadcast.h"
 #include "plan/pairing.h"
 #include "plan/reduce/reduce.h"
 
@@ -39,10 +38,11 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    double total = broadcast_tree.seconds(model);
+    struct model slice = *model;
+    double slices = model_cut(&slice, 1, 1, 1), total = 0;
     for (int span = 1; span < model->layout->size; span *= 2)
-        total += model_terms(model, 2);
-    return total;
+        total += model_pairs(&slice, span, 1, 2 * span, 2);
+    return slices * total;
 }
 
 const struct method reduce_tree = {build, seconds};

@@ -103,12 +103,13 @@ void undo_halving(struct builder *builder)
     }
 }
 
-double halving_message_seconds(const struct model *model)
+double halving_seconds(const struct model *model, int terms)
 {
     int size = model->layout->size;
     double total = 0;
     for (int span = 1; span < size; span *= 2)
-        total += model_swap(model, span, share_from(size, 0, span).width, most_faced(size, span));
+        total +=
+            model_swap(model, span, share_from(size, 0, span).width, most_faced(size, span), terms);
     return total;
 }
 
@@ -119,7 +120,10 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    return halving_message_seconds(model) + model_terms(model, 2.0 * (model->layout->size - 1));
+    int size = model->layout->size, half = (size + 1) / 2;
+    struct model slice = *model;
+    double slices = model_cut(&slice, half, size, half);
+    return slices * halving_seconds(&slice, 2);
 }
 
 const struct method reduce_scatter_halving = {build, seconds};

@@ -4,7 +4,8 @@
 
 #include "plan/algorithms.h"
 
-extern const struct method reduce_scatter_direct, reduce_scatter_ring, reduce_scatter_halving;
+extern const struct method reduce_scatter_direct, reduce_scatter_ring, reduce_scatter_halving,
+    reduce_scatter_rails;
 
 /* Their rounds, for algorithms that start with a reduce-scatter. This rank's result goes to `own`.
  * Halving keeps its partial results in the buffer of that kind, under their blocks' numbers. */
@@ -15,6 +16,8 @@ struct bounds reduce_scatter_by_halving(struct builder *builder, enum place_kind
 
 /* Halving's messages backwards, which give every rank all of the output's blocks. */
 void undo_halving(struct builder *builder);
-double halving_message_seconds(const struct model *model);
+
+/* The time of one slice either way, with 2 terms or with none. */
+double halving_seconds(const struct model *model, int terms);
 
 #endif

@@ -33,7 +33,7 @@ static struct bounds build(struct builder *builder)
 
 static double seconds(const struct model *model)
 {
-    return (model->layout->size - 1) * (model_shift(model, 1, 1, 1) + model_terms(model, 2));
+    return model_ring(model, 2);
 }
 
 const struct method reduce_scatter_ring = {build, seconds};

@@ -9,6 +9,8 @@
 #include "plan/pairing.h"
 #include "plan/scan/scan.h"
 
+#include <math.h>
+
 enum { TOTAL = SCAN_OWN_SCRATCH, PREFIX, SCRATCH_BLOCKS };
 
 /* A total matters only to higher ranks. */
@@ -66,12 +68,16 @@ static struct bounds build(struct builder *builder)
     return (struct bounds){.scratch_blocks = SCRATCH_BLOCKS, .uses_edges = builder->size > 1};
 }
 
+/* The last level goes one way, so the next slice need not wait for it. */
 static double seconds(const struct model *model)
 {
-    double total = 0;
-    for (int span = 1; span < model->layout->size; span *= 2)
-        total += model_shift(model, span, 1, 1) + model_terms(model, 4);
-    return total;
+    struct model slice = *model;
+    double slices = model_cut(&slice, 1, SCRATCH_BLOCKS, 0), total = 0, last = 0;
+    for (int span = 1; span < model->layout->size; span *= 2) {
+        last = model_pairs(&slice, span, 1, 1, 0) + model_terms(&slice, 4);
+        total += last;
+    }
+    return model_pipeline(slices, total, fmax(total - last, last));
 }
 
 const struct method scan_doubling = {build, seconds};

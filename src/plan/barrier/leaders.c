@@ -1,0 +1,44 @@
+/* Barrier by leaders: each hears from its island, they disseminate, and each releases its island.
+ *
+ * Cost: 2 a + L m in an island of L, and ceil(log2 M) (a + m) between M */
+#include "plan/all_gather/all_gather.h"
+#include "plan/barrier/barrier.h"
+#include "plan/binomial.h"
+#include "plan/islands.h"
+
+static void hear_from(struct builder *builder, struct spot peer)
+{
+    builder_move(builder, 1, peer, output_block(peer.first));
+}
+
+static struct bounds build(struct builder *builder)
+{
+    int leader = islander(builder, 0);
+    bool leads = builder->rank == leader;
+
+    keep_own_block(builder);
+    if (!leads)
+        builder_move(builder, 1, input_block(0), peer_message(leader));
+    for (int index = 1; leads && index < builder->islanders; index++)
+        hear_from(builder, peer_message(islander(builder, index)));
+    builder_end_round(builder);
+    for (int span = 1; span < builder->islands; span *= 2) {
+        if (leads) {
+            builder_move(builder, 1, input_block(0), counterpart_at(builder, -span));
+            hear_from(builder, counterpart_at(builder, span));
+        }
+        builder_end_round(builder);
+    }
+    share_in_island(builder, 1, leader, input_block(0), output_block(leader));
+    builder_end_round(builder);
+    return (struct bounds){.uses_edges = builder->size > 1};
+}
+
+static double seconds(const struct model *model)
+{
+    int island = model->layout->largest_island;
+    double inside = island > 1 ? model_inside(model, island, 0) + model_inside(model, 2, 0) : 0;
+    return inside + levels_of(model->layout->islands) * model_between(model, 1, 0);
+}
+
+const struct method barrier_leaders = {build, seconds};
