@@ -1,12 +1,13 @@
 /* A communicator's first call: orders its ring, and opens the links of its host engine. */
 #include "comm/setup.h"
 
+#include "base/log.h"
+#include "device/device.h"
 #include "transports/shm/shm.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-enum traffic { COLLECTIVES, MESSAGES, TRAFFICS };
 _Static_assert((int)TRAFFICS == SHM_LINKS, "a segment has a link for each kind of traffic");
 
 struct greeting {
@@ -82,16 +83,6 @@ static rondo_status open_shm(struct setup *setup, const struct greeting *greetin
     return status;
 }
 
-/* Messages have links of their own, so that they and the collectives never wait for each other. */
-static rondo_status open_ucx(struct setup *setup, struct link *links[TRAFFICS])
-{
-    rondo_comm *comm = setup->comm;
-    rondo_status status = setup_ucx(setup, UCX_FOR_CALLS, &links[COLLECTIVES]);
-    return status ? status
-                  : ucx_link_open(UCX_FOR_CALLS, hash_mix(~comm->id, MESSAGES), comm->rank,
-                                  comm->size, comm->process_ids, &comm->fault, &links[MESSAGES]);
-}
-
 static rondo_status open_host_engine(struct setup *setup, const struct greeting *greetings)
 {
     rondo_comm *comm = setup->comm;
@@ -99,7 +90,7 @@ static rondo_status open_host_engine(struct setup *setup, const struct greeting 
     struct link *near[TRAFFICS] = {0}, *far[TRAFFICS] = {0};
     rondo_status status = RONDO_OK;
     if (comm->size > (shares ? comm->local_size : 1))
-        status = open_ucx(setup, far);
+        status = setup_ucx_for_host(setup, far);
     /* A node with one rank skips a step here, and the steps must go on counting alike. */
     uint32_t next_step = setup->step + 1;
     if (!status && shares && comm->local_size > 1)
@@ -126,11 +117,38 @@ static rondo_status open_host_engine(struct setup *setup, const struct greeting 
     return status;
 }
 
+/* In containers a host name says nothing of where a rank is. Rank 0 speaks for itself and the first
+ * rank that would surprise a reader. */
+static void explain_nodes(const rondo_comm *comm)
+{
+    if (comm->rank != 0 || !log_wants(LOG_INFO))
+        return;
+    const char *host = process_card(comm->processes[0])->host;
+    bool told[2] = {false, false};
+    for (int rank = 1; rank < comm->size; rank++) {
+        const char *other = process_card(comm->processes[rank])->host;
+        bool together = comm_same_machine(comm, 0, rank);
+        if (together == (strcmp(host, other) == 0) || told[together])
+            continue;
+        told[together] = true;
+        if (together)
+            log_line(LOG_INFO,
+                     "ranks 0 (%s) and %d (%s) are on one node, since they share a kernel and a "
+                     "network namespace",
+                     host, rank, other);
+        else
+            log_line(LOG_INFO,
+                     "ranks 0 and %d are both on a host called %s, but on different nodes, since "
+                     "their kernels or network namespaces differ",
+                     rank, host);
+    }
+}
+
 static rondo_status lay_out(struct setup *setup)
 {
     rondo_comm *comm = setup->comm;
     struct layout *layout;
-    rondo_status status = setup_order_ring(setup);
+    rondo_status status = mail_barrier(setup); /* no rank sends before all have their links */
     if (!status)
         status = setup_layout(setup, comm->shares_memory, &layout);
     if (status)
@@ -140,8 +158,30 @@ static rondo_status lay_out(struct setup *setup)
                      : layout->islands == 1
                          ? "host-ordered calls use shm"
                          : "host-ordered calls use shm within a node, and ucx between nodes");
+    explain_nodes(comm);
     host_engine_lay_out(comm->host, layout, false);
     return RONDO_OK;
+}
+
+/* With the GPU known from the start, host-ordered calls leave by the NIC that is near it too. A
+ * device that cannot be described fails the attachment that follows. */
+static void find_site(const rondo_comm *comm, struct site *site)
+{
+    const rondo_device_table *table;
+    rondo_device_info gpu;
+    int devices;
+    site_of_thread(site);
+    if (comm->device >= 0 && !device_start(&table, &devices) &&
+        !table->describe(comm->device, &gpu))
+        memcpy(site->bus_id, gpu.bus_id, BUS_ID_BYTES);
+}
+
+/* A twin carries a persistent call of its parent's, and knows nothing of the ring or the GPU. */
+static void inherit_nic(rondo_comm *twin)
+{
+    pthread_mutex_lock(&twin->elder->lock);
+    memcpy(twin->nic, twin->elder->nic, sizeof twin->nic);
+    pthread_mutex_unlock(&twin->elder->lock);
 }
 
 rondo_status setup_connect(struct setup *setup)
@@ -153,7 +193,7 @@ rondo_status setup_connect(struct setup *setup)
                             .transports = setup->settings.transports,
                             .node_size = setup->settings.node_size};
     struct greeting *greetings;
-    site_of_thread(&mine.site);
+    find_site(comm, &mine.site);
     rondo_status status = mail_all_gather(setup, &mine, sizeof mine, (void **)&greetings);
     if (status)
         return status;
@@ -164,6 +204,10 @@ rondo_status setup_connect(struct setup *setup)
     status = compare(setup, greetings);
     if (!status)
         status = keep_sites(comm, greetings);
+    if (!status)
+        status = setup_order_ring(setup);
+    if (!status && comm->elder)
+        inherit_nic(comm);
     if (!status)
         status = open_host_engine(setup, greetings);
     free(greetings);

@@ -16,6 +16,16 @@ struct errand {
     struct rondo_request *request;
 };
 
+static rondo_status attach(struct setup *setup, struct setup_order order)
+{
+    const rondo_comm *comm = setup->comm;
+    char before[sizeof comm->nic];
+    memcpy(before, comm->nic, sizeof before);
+    rondo_status status = setup_attach(setup, order.device, order.for_stream);
+    return status ? status
+                  : setup_follow_nic(setup, strcmp(before, comm->nic) != 0, order.for_stream);
+}
+
 static rondo_status work(struct errand *errand)
 {
     struct setup *setup = &errand->setup;
@@ -25,9 +35,8 @@ static rondo_status work(struct errand *errand)
     if (!status && !prelude->alone)
         status = fault_status(&comm->fault);
     if (!status && !prelude->alone)
-        status = errand->order.kind == SETUP_CREATE
-                     ? setup_connect(setup)
-                     : setup_attach(setup, errand->order.device, errand->order.for_stream);
+        status = errand->order.kind == SETUP_CREATE ? setup_connect(setup)
+                                                    : attach(setup, errand->order);
     if (status) {
         comm->fault.raise(&comm->fault, status);
         status = fault_report(&comm->fault, prelude->call.call ? &prelude->call : &setup->call);
@@ -108,55 +117,6 @@ rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout
     const rondo_comm *comm = setup->comm;
     /* The order is a permutation, so as groups it gives every rank its own. */
     return layout_create(comm->size, comm->order, by_node ? comm->node_of : comm->order, layout);
-}
-
-static rondo_status trade_addresses(struct setup *setup, enum ucx_network network,
-                                    const void *address, const uint64_t *lengths)
-{
-    const rondo_comm *comm = setup->comm;
-    size_t longest = 1;
-    for (int rank = 0; rank < comm->size; rank++)
-        longest = max_size(longest, lengths[rank]);
-    char *padded = calloc(1, longest), *all = NULL;
-    if (!padded)
-        return FAIL_NO_MEMORY("set-up");
-    memcpy(padded, address, lengths[comm->rank]);
-    rondo_status status = mail_all_gather(setup, padded, longest, (void **)&all);
-    for (int rank = 0; rank < comm->size && !status; rank++)
-        status = ucx_introduce(network, comm->process_ids[rank], all + (size_t)rank * longest,
-                               lengths[rank]);
-    free(all);
-    free(padded);
-    return status;
-}
-
-rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct link **link)
-{
-    rondo_comm *comm = setup->comm;
-    char text[SETTING_TEXT_BYTES];
-    if (!(setup->settings.transports & TRANSPORT_UCX))
-        return FAIL(
-            RONDO_ERROR_UNSUPPORTED,
-            "only ucx can join these ranks%s, but the transports setting (RONDO_TRANSPORTS) is %s",
-            network == UCX_FOR_CALLS ? "" : "' GPUs",
-            transports_text(setup->settings.transports, text));
-    uint64_t id = network == UCX_FOR_CALLS ? comm->id : hash_mix(comm->id, UCX_FOR_PROXY);
-    if (network == UCX_FOR_DEVICE_PROXY)
-        network = UCX_FOR_CALLS;
-    const void *address;
-    size_t bytes;
-    rondo_status status = ucx_address(network, &address, &bytes);
-    if (status)
-        return status;
-    uint64_t length = bytes, *lengths;
-    status = mail_all_gather(setup, &length, sizeof length, (void **)&lengths);
-    if (status)
-        return status;
-    status = trade_addresses(setup, network, address, lengths);
-    free(lengths);
-    return status ? status
-                  : ucx_link_open(network, id, comm->rank, comm->size, comm->process_ids,
-                                  &comm->fault, link);
 }
 
 rondo_status setup_segment(struct setup *setup, size_t bytes, int *fd)

@@ -5,6 +5,9 @@
 #include "comm/mail.h"
 #include "transports/ucx/ucx.h"
 
+/* Messages have links of their own, so that they and the collectives never wait for each other. */
+enum traffic { COLLECTIVES, MESSAGES, TRAFFICS };
+
 struct setup_order {
     enum setup_call kind;
     int device;      /* to attach: a checked number, or RONDO_NEAREST_DEVICE */
@@ -37,8 +40,14 @@ rondo_status setup_order_ring(struct setup *setup);
 /* A layout along the ring whose islands are the nodes, or else single ranks. */
 rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout **layout);
 
-/* The ranks must pass a barrier before any of them sends on the link. */
-rondo_status setup_ucx(struct setup *setup, enum ucx_network network, struct link **link);
+/* In wiring.c. Both open links that leave by the communicator's NIC, where they can; the second is
+ * for a proxy. The ranks must pass a barrier before any of them sends. After a failure the caller
+ * closes those that were opened. */
+rondo_status setup_ucx_for_host(struct setup *setup, struct link *links[TRAFFICS]);
+rondo_status setup_ucx(struct setup *setup, enum ucx_network use, struct link **link);
+
+/* After an attachment: moves the host's links to the NICs that the GPUs have brought. */
+rondo_status setup_follow_nic(struct setup *setup, bool nic_changed, bool for_stream);
 
 /* A segment that all of this node's ranks get, and close. */
 rondo_status setup_segment(struct setup *setup, size_t bytes, int *fd);

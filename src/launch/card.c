@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -64,10 +63,16 @@ static bool is_usable(const struct ifaddrs *interface)
            interface->ifa_flags & IFF_UP;
 }
 
+bool card_may_show(const struct ifaddrs *interface)
+{
+    return is_usable(interface) &&
+           (interface->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
+}
+
 static bool is_wanted(const struct ifaddrs *interface, const char *name)
 {
-    return *name ? !strcmp(interface->ifa_name, name)
-                 : (interface->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
+    return *name ? is_usable(interface) && !strcmp(interface->ifa_name, name)
+                 : card_may_show(interface);
 }
 
 static rondo_status refuse_interface(const char *name, const struct ifaddrs *interfaces)
@@ -91,7 +96,7 @@ rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_
         return error_from_errno(RONDO_ERROR_TRANSPORT, "cannot list the network interfaces");
     int count = 0;
     for (struct ifaddrs *each = interfaces; each && count < CARD_ADDRESSES; each = each->ifa_next)
-        if (is_usable(each) && is_wanted(each, interface))
+        if (is_wanted(each, interface))
             addresses[count++] = ((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr;
     rondo_status status = count || !*interface ? RONDO_OK : refuse_interface(interface, interfaces);
     freeifaddrs(interfaces);

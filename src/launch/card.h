@@ -4,12 +4,17 @@
 
 #include "launch/channel.h"
 
+#include <ifaddrs.h>
+
 /* All but the addresses and the port. */
 rondo_status card_make(struct card *card);
 
 /* The addresses of the named interface. With "", of all that are up; loopback only if there is no
  * other. */
 rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_ADDRESSES]);
+
+/* Whether it is an IPv4 address that might lead to other nodes. */
+bool card_may_show(const struct ifaddrs *interface);
 
 rondo_status card_draw_random(void *bytes, size_t count);
 

@@ -15,6 +15,14 @@ static void test_transports(const char *given, const char *expected)
     free(kept);
 }
 
+static void test_without_posix(const char *given, const char *expected)
+{
+    char *kept = ucx_transports_without_posix(given);
+    tap_ok(kept && strcmp(kept, expected) == 0, "without /dev/shm, UCX_TLS=%s becomes %s", given,
+           expected);
+    free(kept);
+}
+
 static void test_hangup(void)
 {
     struct sigaction action;
@@ -50,6 +58,9 @@ int main(void)
     test_transports("^tcp", "^tcp,cuda,rc_gda");
     test_transports("cuda_ipc,rc,\\cuda_copy,ud:aux,gdr_copy", "rc,ud:aux");
     test_transports("cuda", "^cuda,rc_gda");
+    test_without_posix("all", "^posix");
+    test_without_posix("^cuda", "^cuda,posix");
+    test_without_posix("rc,sm,mm,self", "rc,sysv,sysv,self");
     test_hangup();
     test_reordering();
     return tap_done();

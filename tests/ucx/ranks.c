@@ -83,9 +83,11 @@ void expect(bool holds, const char *condition, const char *file, int line)
     _exit(1);
 }
 
-static enum ucx_network network(void)
+static struct network *network(void)
 {
-    return current->proxy ? UCX_FOR_PROXY : UCX_FOR_CALLS;
+    struct network *opened;
+    EXPECT(ucx_open(current->proxy ? UCX_FOR_PROXY : UCX_FOR_CALLS, "", &opened) == RONDO_OK);
+    return opened;
 }
 
 void meet(void)
@@ -96,9 +98,8 @@ void meet(void)
 static void *run_rank(void *rank)
 {
     own_rank = *(const int *)rank;
-    const void *address;
     size_t bytes;
-    EXPECT(ucx_address(network(), &address, &bytes) == RONDO_OK);
+    const void *address = ucx_address(network(), &bytes);
     EXPECT(bytes <= sizeof board->ranks[0].address);
     memcpy(board->ranks[own_rank].address, address, bytes);
     board->ranks[own_rank].bytes = bytes;

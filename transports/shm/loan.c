@@ -3,6 +3,7 @@
 
 #include "base/backoff.h"
 #include "base/copy.h"
+#include "base/log.h"
 #include "device/device.h"
 
 #include <errno.h>
@@ -46,16 +47,30 @@ static bool read_process(int pid, void *to, const void *from, size_t bytes)
     return true;
 }
 
-/* Containers and Yama often forbid it. */
+/* Gives NULL, or why that member's memory cannot be read. Containers and Yama often forbid it. */
+static const char *obstacle_to_reading(const struct shm_member *member)
+{
+    uint64_t seen = 0;
+    if (!member->pid)
+        return "it has another namespace of process ids";
+    if (!read_process(member->pid, &seen, member->witness, sizeof seen))
+        return errno == ESRCH ? "it has ended" : "process_vm_readv is forbidden";
+    return seen == witness ? NULL : "its process id leads to another process";
+}
+
 static bool can_read_processes(const struct shm_link *link)
 {
+    static atomic_flag told = ATOMIC_FLAG_INIT; /* it orders nothing */
     for (int i = 0; i < link->count; i++) {
         const struct shm_member *member = &link->members[i];
-        uint64_t seen = 0;
-        if (!member->same_process &&
-            !(member->pid && read_process(member->pid, &seen, member->witness, sizeof seen) &&
-              seen == witness))
-            return false;
+        const char *obstacle = member->same_process ? NULL : obstacle_to_reading(member);
+        if (!obstacle)
+            continue;
+        if (!atomic_flag_test_and_set(&told))
+            log_line(LOG_INFO,
+                     "rank %d cannot read the memory of rank %d, so shm copies through slots: %s",
+                     link->members[link->self].rank, member->rank, obstacle);
+        return false;
     }
     return true;
 }

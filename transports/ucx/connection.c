@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define RECONNECT_SECONDS 2.0
+#define ANSWER_SECONDS 5.0
 
 static struct connection **bucket(struct network *network, uint64_t process)
 {
@@ -33,25 +34,23 @@ static rondo_status add(struct network *network, uint64_t process, const void *a
     connection->process = process;
     connection->loopback =
         bytes == network->address_bytes && memcmp(address, network->address, bytes) == 0;
+    if (connection->loopback)
+        network->process = process;
     memcpy(connection->address, address, bytes);
     connection->next = *bucket(network, process);
     *bucket(network, process) = connection;
     return RONDO_OK;
 }
 
-rondo_status ucx_introduce(enum ucx_network network, uint64_t process, const void *address,
+rondo_status ucx_introduce(struct network *network, uint64_t process, const void *address,
                            size_t bytes)
 {
     if (!address || bytes == 0)
         return FAIL(RONDO_ERROR_TRANSPORT, "a peer's UCX address is empty");
-    struct network *opened;
-    rondo_status status = ucx_network_get(network, &opened);
-    if (status != RONDO_OK)
-        return status;
-    ucx_lock(opened);
-    if (!ucx_connection_find(opened, process))
-        status = add(opened, process, address, bytes);
-    ucx_unlock(opened);
+    ucx_lock(network);
+    rondo_status status =
+        ucx_connection_find(network, process) ? RONDO_OK : add(network, process, address, bytes);
+    ucx_unlock(network);
     return status;
 }
 
@@ -166,6 +165,41 @@ void ucx_connections_restore(struct network *network, const uint64_t *processes,
     ucx_network_wait(network, all_reconnected, &list, clock_now() + RECONNECT_SECONDS);
 }
 
+static bool awaits_answer(const struct connection *connection)
+{
+    return !connection->answered && !connection->silent && connection->loss == UCS_OK;
+}
+
+static bool none_awaits_answer(void *argument)
+{
+    const struct process_list *list = argument;
+    for (int i = 0; i < list->count; i++)
+        if (awaits_answer(ucx_connection_find(list->network, list->processes[i])))
+            return false;
+    return true;
+}
+
+/* Asking a peer to move to the generation that the connection has already changes nothing. */
+bool ucx_reaches(struct network *network, const uint64_t *processes, int count)
+{
+    ucx_lock(network);
+    for (int i = 0; i < count; i++) {
+        struct connection *connection = ucx_connection_find(network, processes[i]);
+        if (awaits_answer(connection) && ucx_connection_use(connection) == UCS_OK)
+            ucx_notify(connection, (struct wire_header){.kind = WIRE_RECONNECT});
+    }
+    struct process_list list = {network, processes, count};
+    ucx_network_wait(network, none_awaits_answer, &list, clock_now() + ANSWER_SECONDS);
+    bool all = true;
+    for (int i = 0; i < count; i++) {
+        struct connection *connection = ucx_connection_find(network, processes[i]);
+        connection->silent = !connection->answered;
+        all &= connection->answered;
+    }
+    ucx_unlock(network);
+    return all;
+}
+
 void ucx_connection_hear(struct network *network, const struct wire_header *notice)
 {
     struct connection *connection = ucx_connection_find(network, notice->process);
@@ -181,5 +215,6 @@ void ucx_connection_hear(struct network *network, const struct wire_header *noti
         ucx_notify(connection, (struct wire_header){.kind = WIRE_RECONNECTED});
     } else if (notice->generation == connection->generation) {
         connection->reconnecting = false;
+        connection->answered = true;
     }
 }

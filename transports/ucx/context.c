@@ -1,18 +1,27 @@
-/* Configures UCX: which transports it may use, and that signals are not its business. */
+/* Configures UCX: which transports and devices it may use, and that signals are not its business.
+ */
 #include "transports/ucx/context.h"
 
 #include "base/error.h"
 #include "base/log.h"
+#include "transports/ucx/ucx.h"
 
 #include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <ucs/debug/debug.h>
 
 /* "cuda" is UCX's alias for cuda_copy, cuda_ipc and gdr_copy. */
 #define CUDA_TRANSPORTS "cuda,rc_gda"
+
+/* Each worker of a node takes over 4 MiB of /dev/shm, and fails to start if it cannot. */
+#define AMPLE_SHARED_MEMORY (1024 * MIB)
 
 rondo_status ucx_failure(ucs_status_t cause, const char *what)
 {
@@ -89,6 +98,27 @@ char *ucx_transports_without_cuda(const char *transports)
     return kept;
 }
 
+char *ucx_transports_without_posix(const char *transports)
+{
+    static const char *const all[] = {"all", NULL};
+    static const char *const replaced[] = {"posix", "mm", "sm", "shm", NULL};
+    size_t room = 2 * strlen(transports) + sizeof "^,posix", used = 0;
+    char *kept = calloc(1, room);
+    if (!kept)
+        return NULL;
+    if (*transports == '^' || lists_one_of(transports, all)) {
+        snprintf(kept, room, "%s%sposix", *transports == '^' ? transports : "^",
+                 *transports == '^' ? "," : "");
+        return kept;
+    }
+    for (const char *entry = transports; *entry; entry = next_entry(entry)) {
+        const char *name = starts_with_one_of(entry, replaced) ? "sysv" : entry;
+        used += (size_t)snprintf(kept + used, room - used, "%s%.*s", used ? "," : "",
+                                 (int)strcspn(name, ","), name);
+    }
+    return kept;
+}
+
 static bool allows_shared_memory(const char *transports)
 {
     static const char *const both[] = {"all", "mm", "sm", "shm", NULL};
@@ -100,37 +130,72 @@ static bool allows_shared_memory(const char *transports)
     return lists_one_of(list, posix) != excludes || lists_one_of(list, sysv) != excludes;
 }
 
-/* UCX_TLS may come from ucx.conf as well as the environment, and only printing shows its value. */
-static char *configured_transports(const ucp_config_t *config)
+/* A setting may come from ucx.conf as well as the environment, and only printing shows its value.
+ * This is for those whose default is "all". */
+static char *configured(const ucp_config_t *config, const char *name)
 {
-    static const char key[] = "\nUCX_TLS=";
-    char *text = NULL;
+    char *text = NULL, key[32];
     size_t bytes = 0;
     FILE *stream = open_memstream(&text, &bytes);
     if (!stream)
         return NULL;
     fputc('\n', stream);
     ucp_config_print(config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
-    char *transports = NULL;
+    snprintf(key, sizeof key, "\n%s=", name);
+    char *copy = NULL;
     if (fclose(stream) == 0) {
         const char *line = strstr(text, key);
         const char *value = line ? line + strlen(key) : "all";
-        transports = strndup(value, strcspn(value, "\n"));
+        copy = strndup(value, strcspn(value, "\n"));
     }
     free(text);
-    return transports;
+    return copy;
 }
 
-/* With no CUDA transport UCX closes its CUDA memory domains too, and so detects no memory types. */
-static ucs_status_t exclude_cuda(ucp_config_t *config, const char *transports)
+/* UCX warns of a transport or a device that it lacks, even of one that is to be left out. */
+static ucs_status_t set_quietly(ucp_config_t *config, const char *name, const char *value)
 {
-    char *kept = ucx_transports_without_cuda(transports);
-    if (!kept)
-        return UCS_ERR_NO_MEMORY;
-    ucs_status_t status = ucp_config_modify(config, "TLS", kept);
-    free(kept);
-    /* UCX warns even of excluding a transport that it lacks. */
+    ucs_status_t status = ucp_config_modify(config, name, value);
     return status == UCS_OK ? ucp_config_modify(config, "WARN_INVALID_CONFIG", "n") : status;
+}
+
+static ucs_status_t rewrite_transports(ucp_config_t *config, char *(*rewrite)(const char *))
+{
+    char *transports = configured(config, "UCX_TLS");
+    char *kept = transports ? rewrite(transports) : NULL;
+    ucs_status_t status = kept ? set_quietly(config, "TLS", kept) : UCS_ERR_NO_MEMORY;
+    free(kept);
+    free(transports);
+    return status;
+}
+
+/* UCX measures the folder even of a transport that it will not use, and prints an error if there is
+ * none. Older releases take the setting's name only without its prefix. */
+static void move_posix_folder(ucp_config_t *config)
+{
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    ucp_config_modify(config, major == 1 && minor < 15 ? "DIR" : "POSIX_DIR", "/");
+}
+
+static ucs_status_t spare_dev_shm(ucp_config_t *config)
+{
+    struct statvfs space;
+    if (getenv("UCX_POSIX_DIR"))
+        return UCS_OK;
+    if (statvfs("/dev/shm", &space) != 0) {
+        log_line(LOG_INFO, "there is no /dev/shm, so ucx uses System V shared memory; shm does "
+                           "not need it");
+        move_posix_folder(config);
+    } else if (space.f_bavail * space.f_frsize < AMPLE_SHARED_MEMORY) {
+        log_line(LOG_INFO,
+                 "/dev/shm has only %zu MiB free, so ucx uses System V shared memory; shm does not "
+                 "need it",
+                 (size_t)(space.f_bavail * space.f_frsize / MIB));
+    } else {
+        return UCS_OK;
+    }
+    return rewrite_transports(config, ucx_transports_without_posix);
 }
 
 /* Endpoints that report errors use shared memory only with this setting. UCX warns of it if no
@@ -143,18 +208,24 @@ static void keep_shared_memory(ucp_config_t *config, const char *transports)
         log_line(LOG_INFO, "this UCX has no MM_ERROR_HANDLING, so it will not use shared memory");
 }
 
-static ucs_status_t adjust(ucp_config_t *config, bool without_cuda)
+static ucs_status_t adjust(ucp_config_t *config, bool without_cuda, const char *devices)
 {
-    char *transports = configured_transports(config);
+    char *transports = configured(config, "UCX_TLS");
     if (!transports)
         return UCS_ERR_NO_MEMORY;
     keep_shared_memory(config, transports);
-    ucs_status_t status = without_cuda ? exclude_cuda(config, transports) : UCS_OK;
     free(transports);
+    ucs_status_t status = spare_dev_shm(config);
+    /* With no CUDA transport UCX closes its CUDA memory domains too, and detects no memory types.
+     */
+    if (status == UCS_OK && without_cuda)
+        status = rewrite_transports(config, ucx_transports_without_cuda);
+    if (status == UCS_OK && *devices)
+        status = set_quietly(config, "NET_DEVICES", devices);
     return status;
 }
 
-rondo_status ucx_context_open(bool without_cuda, ucp_context_h *context)
+rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
 {
     ucp_config_t *config;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
@@ -162,7 +233,7 @@ rondo_status ucx_context_open(bool without_cuda, ucp_context_h *context)
         return ucx_failure(status, "UCX refuses its UCX_* settings");
     ucp_params_t parameters = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
-    status = adjust(config, without_cuda);
+    status = adjust(config, without_cuda, devices);
     if (status == UCS_OK)
         status = ucp_init(&parameters, config, context);
     ucp_config_release(config);
@@ -176,4 +247,58 @@ bool ucx_context_has_cuda(ucp_context_h context)
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     return ucp_context_query(context, &attributes) == UCS_OK &&
            (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA));
+}
+
+/* Only printing lists a context's resources, each as "tcp/eth1" or "rc_mlx5/mlx5_0:1". */
+bool ucx_context_has_nic(ucp_context_h context, const char *nic)
+{
+    char *text = NULL;
+    size_t bytes = 0, length = strlen(nic);
+    FILE *stream = open_memstream(&text, &bytes);
+    if (!stream)
+        return false;
+    ucp_context_print_info(context, stream);
+    bool found = false;
+    if (fclose(stream) == 0)
+        for (const char *at = text; !found && (at = strchr(at, '/'));)
+            found = strncmp(++at, nic, length) == 0 && strchr(":\n ", at[length]);
+    free(text);
+    return found;
+}
+
+static bool devices_are_set;
+
+static void read_devices(void)
+{
+    ucp_config_t *config;
+    if (ucp_config_read(NULL, NULL, &config) != UCS_OK)
+        return;
+    char *devices = configured(config, "UCX_NET_DEVICES");
+    devices_are_set = getenv("UCX_NET_DEVICES") || (devices && strcmp(devices, "all") != 0);
+    free(devices);
+    ucp_config_release(config);
+}
+
+bool ucx_devices_are_set(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_devices);
+    return devices_are_set;
+}
+
+void ucx_list_ports(const char *nic, char *devices, size_t room)
+{
+    static const char folder[] = "/sys/class/infiniband/";
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s%s/ports/*", folder, nic);
+    glob_t ports;
+    if (glob(pattern, 0, NULL, &ports) != 0)
+        return;
+    for (size_t i = 0; i < ports.gl_pathc; i++) {
+        const char *name = ports.gl_pathv[i] + strlen(folder);
+        size_t used = strlen(devices);
+        snprintf(devices + used, room - used, "%s%.*s:%s", used ? "," : "", (int)strcspn(name, "/"),
+                 name, strrchr(name, '/') + 1);
+    }
+    globfree(&ports);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct ucx_link **bucket(struct network *network, uint64_t id, int rank)
 {
@@ -15,11 +16,15 @@ static size_t page_count(int size)
     return divide_up((size_t)size, EDGES_PER_PAGE);
 }
 
-struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size)
+struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size,
+                              const uint64_t *processes)
 {
-    struct ucx_link *link = calloc(1, sizeof *link + page_count(size) * sizeof link->pages[0]);
+    size_t head = sizeof(struct ucx_link) + page_count(size) * sizeof(struct edge_page *);
+    size_t tail = (size_t)size * sizeof *processes;
+    struct ucx_link *link = calloc(1, head + tail);
     if (!link)
         return NULL;
+    link->processes = memcpy((char *)link + head, processes, tail);
     link->network = network;
     link->id = id;
     link->rank = rank;

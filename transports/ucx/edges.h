@@ -54,6 +54,9 @@ struct ucx_link {
     bool abandoned;      /* its owner has taken its buffers back, so it vouches for none */
     unsigned references; /* its owner's, and one for each request that names an edge */
 
+    /* Stored with release by ucx_link_hand_over, and acquired by ucx_link_in_charge. */
+    _Atomic(struct ucx_link *) successor;
+
     struct transfer *reserved;
     struct ucx_edge *edges;
 
@@ -66,7 +69,8 @@ struct ucx_link {
 };
 
 /* Gives a link with no edges and one reference, or NULL. Messages find it until it is removed. */
-struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size);
+struct ucx_link *ucx_link_add(struct network *network, uint64_t id, int rank, int size,
+                              const uint64_t *processes);
 struct ucx_link *ucx_link_find(struct network *network, uint64_t id, int rank);
 void ucx_link_remove(struct ucx_link *link);
 void ucx_link_drop_reference(struct ucx_link *link);
@@ -74,7 +78,14 @@ void ucx_link_drop_reference(struct ucx_link *link);
 /* A sender that meets a fault after `reserve` does not commit its message. */
 void ucx_link_drop_reserved(struct ucx_link *link);
 
-/* Needs no lock. */
+/* Both need no lock. */
+static inline struct ucx_link *ucx_link_in_charge(struct link *base)
+{
+    struct ucx_link *link = (struct ucx_link *)base;
+    struct ucx_link *successor = atomic_load_explicit(&link->successor, memory_order_acquire);
+    return successor ? successor : link;
+}
+
 static inline bool ucx_link_failed(const struct ucx_link *link)
 {
     return atomic_load_explicit(&link->stopped, memory_order_relaxed) ||

@@ -42,7 +42,7 @@ static void withdraw(struct ucx_link *link)
 
 void ucx_link_withdraw(struct link *base)
 {
-    struct ucx_link *link = (struct ucx_link *)base;
+    struct ucx_link *link = ucx_link_in_charge(base);
     ucx_lock(link->network);
     withdraw(link);
     ucx_unlock(link->network);
@@ -110,9 +110,8 @@ static void leave_in_good_order(struct ucx_link *link)
     ucx_network_wait(link->network, farewell_heard, link, deadline);
 }
 
-void ucx_link_close(struct link *base)
+static void close_link(struct ucx_link *link)
 {
-    struct ucx_link *link = (struct ucx_link *)base;
     struct network *network = link->network;
     ucx_lock(network);
     leave_in_good_order(link);
@@ -122,6 +121,14 @@ void ucx_link_close(struct link *base)
     ucx_link_remove(link);
     ucx_link_drop_reference(link);
     ucx_unlock(network);
+}
+
+void ucx_link_close(struct link *base)
+{
+    struct ucx_link *first = (struct ucx_link *)base, *current = ucx_link_in_charge(base);
+    if (current != first)
+        close_link(current);
+    close_link(first);
 }
 
 static bool true_of_all_links(struct network *network, bool (*test)(void *))
@@ -190,9 +197,6 @@ static void flush_network(struct network *network)
 
 void ucx_flush_at_exit(void)
 {
-    for (enum ucx_network which = 0; which < UCX_NETWORKS; which++) {
-        struct network *network = ucx_network_if_open(which);
-        if (network)
-            flush_network(network);
-    }
+    for (struct network *network = ucx_networks(); network; network = network->next)
+        flush_network(network);
 }

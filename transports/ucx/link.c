@@ -8,7 +8,7 @@
 
 static struct ucx_link *link_of(struct link *base)
 {
-    return (struct ucx_link *)base;
+    return ucx_link_in_charge(base);
 }
 
 static struct ucx_edge *edge_with_room(struct ucx_link *link, int peer, uint32_t cost)
@@ -274,27 +274,47 @@ static rondo_status open_link(struct network *network, uint64_t id, int rank, in
 {
     if (ucx_link_find(network, id, rank))
         return FAIL(RONDO_ERROR_TRANSPORT, "rank %d already has a UCX link with this id", rank);
-    struct ucx_link *link = ucx_link_add(network, id, rank, size);
+    struct ucx_link *link = ucx_link_add(network, id, rank, size, processes);
     if (!link)
         return FAIL_NO_MEMORY("a UCX link");
     link->link = (struct link){&operations, WIRE_COPY_LIMIT};
-    link->processes = processes;
     link->fault = fault;
-    network->process = processes[rank];
     ucx_connections_restore(network, processes, size);
     *opened = &link->link;
     return RONDO_OK;
 }
 
-rondo_status ucx_link_open(enum ucx_network network, uint64_t id, int rank, int size,
+rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int size,
                            const uint64_t *processes, struct fault *fault, struct link **link)
 {
-    struct network *opened;
-    rondo_status status = ucx_network_get(network, &opened);
-    if (status != RONDO_OK)
-        return status;
-    ucx_lock(opened);
-    status = open_link(opened, id, rank, size, processes, fault, link);
-    ucx_unlock(opened);
+    ucx_lock(network);
+    rondo_status status = open_link(network, id, rank, size, processes, fault, link);
+    ucx_unlock(network);
     return status;
+}
+
+struct link *ucx_link_lookup(uint64_t id, int rank)
+{
+    struct ucx_link *link = NULL;
+    for (struct network *network = ucx_networks(); network && !link; network = network->next) {
+        ucx_lock(network);
+        link = ucx_link_find(network, id, rank);
+        ucx_unlock(network);
+    }
+    return link ? &link->link : NULL;
+}
+
+bool ucx_link_was_used(struct link *link)
+{
+    struct ucx_link *current = link_of(link);
+    ucx_lock(current->network);
+    bool used = current->edges != NULL;
+    ucx_unlock(current->network);
+    return used;
+}
+
+void ucx_link_hand_over(struct link *link, struct link *successor)
+{
+    atomic_store_explicit(&((struct ucx_link *)link)->successor, (struct ucx_link *)successor,
+                          memory_order_release);
 }

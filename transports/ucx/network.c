@@ -1,4 +1,4 @@
-/* Opens the two networks, and drives their workers. */
+/* Opens the networks, and drives their workers. */
 #include "transports/ucx/network.h"
 
 #include "base/backoff.h"
@@ -12,10 +12,12 @@
 #include "transports/ucx/transfer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* Never closed, since peers keep the addresses. Stored with release once a network is complete. */
-static _Atomic(struct network *) networks[UCX_NETWORKS];
+/* Never closed, since peers keep the addresses. A complete network is put first with release, which
+ * ucx_networks acquires. */
+static _Atomic(struct network *) networks;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
 static rondo_status start_worker(struct network *network)
@@ -48,9 +50,10 @@ static rondo_status open_worker(struct network *network)
     return status;
 }
 
-static rondo_status open_context(struct network *network, enum ucx_network which)
+static rondo_status open_context(struct network *network)
 {
-    rondo_status status = ucx_context_open(which == UCX_FOR_PROXY, &network->context);
+    rondo_status status =
+        ucx_context_open(network->without_cuda, network->devices, &network->context);
     if (status != RONDO_OK)
         return status;
     network->has_cuda = ucx_context_has_cuda(network->context) && !memory_is_foreign();
@@ -60,52 +63,60 @@ static rondo_status open_context(struct network *network, enum ucx_network which
     return status;
 }
 
-static rondo_status open_network(enum ucx_network which)
+static rondo_status open_network(bool without_cuda, const char *devices, struct network **opened)
 {
-    struct network *network = calloc(1, sizeof *network);
+    struct network *network = calloc(1, sizeof *network + strlen(devices) + 1);
     if (!network)
         return FAIL_NO_MEMORY("the UCX transport");
+    network->next = ucx_networks();
+    network->without_cuda = without_cuda;
+    network->devices = memcpy(network + 1, devices, strlen(devices) + 1);
     network->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     network->events_end = &network->events;
     network->device = NO_DEVICE;
     network->owner = getpid();
-    rondo_status status = open_context(network, which);
+    rondo_status status = open_context(network);
     if (status != RONDO_OK) {
         free(network);
         return status;
     }
-    if (which == UCX_FOR_CALLS)
+    if (!without_cuda)
         log_line(LOG_INFO, "UCX %s %s", ucp_get_version_string(),
                  network->has_cuda ? "takes GPU buffers directly"
                                    : "has no CUDA transport here, so GPU buffers are staged");
-    atomic_store_explicit(&networks[which], network, memory_order_release);
+    atomic_store_explicit(&networks, network, memory_order_release);
+    *opened = network;
     return RONDO_OK;
 }
 
-rondo_status ucx_network_get(enum ucx_network which, struct network **network)
+rondo_status ucx_open(enum ucx_network use, const char *devices, struct network **network)
 {
+    bool without_cuda = use == UCX_FOR_PROXY;
     pthread_mutex_lock(&opening);
-    rondo_status status = networks[which] ? RONDO_OK : open_network(which);
-    *network = networks[which];
+    struct network *found = ucx_networks();
+    while (found && (found->without_cuda != without_cuda || strcmp(found->devices, devices) != 0))
+        found = found->next;
+    rondo_status status = found ? RONDO_OK : open_network(without_cuda, devices, &found);
     pthread_mutex_unlock(&opening);
+    *network = found;
     return status;
 }
 
-struct network *ucx_network_if_open(enum ucx_network which)
+struct network *ucx_networks(void)
 {
-    struct network *network = atomic_load_explicit(&networks[which], memory_order_acquire);
-    return network && network->owner == getpid() ? network : NULL;
+    struct network *first = atomic_load_explicit(&networks, memory_order_acquire);
+    return first && first->owner == getpid() ? first : NULL;
 }
 
-rondo_status ucx_address(enum ucx_network network, const void **address, size_t *bytes)
+const void *ucx_address(const struct network *network, size_t *bytes)
 {
-    struct network *opened;
-    rondo_status status = ucx_network_get(network, &opened);
-    if (status != RONDO_OK)
-        return status;
-    *address = opened->address;
-    *bytes = opened->address_bytes;
-    return RONDO_OK;
+    *bytes = network->address_bytes;
+    return network->address;
+}
+
+bool ucx_has_nic(const struct network *network, const char *nic)
+{
+    return ucx_context_has_nic(network->context, nic);
 }
 
 void ucx_lock(struct network *network)

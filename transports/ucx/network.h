@@ -13,6 +13,9 @@ enum { NETWORK_BUCKETS = 1024, NO_DEVICE = -1 };
 
 struct network {
     /* Fixed once it is open. */
+    struct network *next;
+    bool without_cuda; /* this and the next are what it was asked for with */
+    char *devices;
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
@@ -43,11 +46,8 @@ struct network {
     bool exiting;
 };
 
-/* Opens the network at the first call. */
-rondo_status ucx_network_get(enum ucx_network which, struct network **network);
-
-/* NULL unless this process has opened it. */
-struct network *ucx_network_if_open(enum ucx_network which);
+/* The first of those that this process has opened, or NULL. */
+struct network *ucx_networks(void);
 
 void ucx_lock(struct network *network);
 

@@ -4,27 +4,51 @@
 
 #include "transports/link.h"
 
-/* A process has up to two UCX contexts, each with one worker that all its links share. The proxy's
- * has no CUDA transports, so that nothing in it can block on the driver while a stream waits. */
-enum ucx_network {
-    UCX_FOR_CALLS,
-    UCX_FOR_PROXY,
-    UCX_NETWORKS,
-    UCX_FOR_DEVICE_PROXY, /* for setup_ucx: a proxy's link on the network of the calls */
-};
+/* A network is a UCX context with one worker, which all its links share. A process has one for each
+ * list of devices in use, and again for the proxy: those have no CUDA transports, so that nothing
+ * in them can block on the driver while a stream waits. A proxy whose buffers are on the GPU needs
+ * those transports, and uses the networks of the calls. */
+struct network;
+enum ucx_network { UCX_FOR_CALLS, UCX_FOR_PROXY, UCX_FOR_DEVICE_PROXY };
 
-/* Opens the network at the first call. The address stays valid for the life of the process. */
-rondo_status ucx_address(enum ucx_network network, const void **address, size_t *bytes);
+/* Opens the network at the first call. It stays for the life of the process, as does its address.
+ * `devices` is a value for UCX_NET_DEVICES, or "" for what UCX is configured with. */
+rondo_status ucx_open(enum ucx_network use, const char *devices, struct network **network);
+const void *ucx_address(const struct network *network, size_t *bytes);
 
-/* Keeps a copy of a process's address, this one's too. It connects only for the first message. */
-rondo_status ucx_introduce(enum ucx_network network, uint64_t process, const void *address,
+/* Whether any of its transports runs on that NIC, such as mlx5_0 or eth1. */
+bool ucx_has_nic(const struct network *network, const char *nic);
+
+/* Whether UCX_NET_DEVICES is set, in the environment or in ucx.conf. */
+bool ucx_devices_are_set(void);
+
+/* Adds a NIC's RDMA ports to a list of devices, or with "*" those of all. */
+void ucx_list_ports(const char *nic, char *devices, size_t room);
+
+/* Keeps a copy of an address, the network's own too, and connects only for the first message.
+ * `process` names one network of one process, and is the same wherever that is introduced. */
+rondo_status ucx_introduce(struct network *network, uint64_t process, const void *address,
                            size_t bytes);
 
-/* `processes` has each rank's process, and outlives the link, as does the fault. The ranks agree on
- * `id`, and all open their link before any sends: a message for a link that is not open is dropped.
+/* Whether these all answer within seconds. They must have been introduced to this one. It waits
+ * for a process only once, and remembers. */
+bool ucx_reaches(struct network *network, const uint64_t *processes, int count);
+
+/* `processes` has each rank's, and is copied; the fault outlives the link. The ranks agree on `id`,
+ * and all open their link before any sends: a message for a link that is not open is dropped.
  * Several ranks of one link may be in one process. */
-rondo_status ucx_link_open(enum ucx_network network, uint64_t id, int rank, int size,
+rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int size,
                            const uint64_t *processes, struct fault *fault, struct link **link);
+
+/* This process's open link with that id and rank, or NULL. */
+struct link *ucx_link_lookup(uint64_t id, int rank);
+
+/* Whether a message has passed it, either way. */
+bool ucx_link_was_used(struct link *link);
+
+/* From now on the link's calls go to another, which closes with it. Its own messages must all have
+ * been released, and all ranks hand over before any sends again. */
+void ucx_link_hand_over(struct link *link, struct link *successor);
 
 /* At exit: gives what was sent a bounded time to leave. Links may be open, and in use. */
 void ucx_flush_at_exit(void);

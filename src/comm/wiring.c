@@ -1,0 +1,323 @@
+/* Joins a communicator's ranks through UCX: by their own NICs if those reach each other, and else
+ * by every device that leads somewhere. */
+#include "comm/setup.h"
+
+#include "base/log.h"
+#include "launch/survey.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { DEVICES_TEXT_BYTES = 2048, MOST_NICS = 32 };
+
+/* A communicator's links are numbered. Each of these is the first of as many as there are traffics.
+ */
+enum { FIRST_FOR_CALLS = 0, FIRST_MOVED = TRAFFICS, FIRST_FOR_PROXY = 2 * TRAFFICS };
+
+struct offer {
+    uint64_t process; /* as UCX's links name this rank's network */
+    uint64_t nic;     /* a hash of its name, or 0 for a network that is not bound to one */
+    uint32_t address_bytes;
+    uint32_t declined; /* it has a NIC, and cannot use it */
+};
+
+struct wiring {
+    struct setup *setup;
+    enum ucx_network use;
+    bool chooses; /* the devices, which is not so within one machine or where the user has */
+    struct survey survey;
+    uint64_t broken; /* 0, or the hash of a NIC by which ranks that both have it did not meet */
+    struct network *network;
+    struct offer *offers; /* of each rank, as is the next */
+    uint64_t *processes;
+};
+
+static uint64_t hash_name(const char *name)
+{
+    uint64_t hash = 0;
+    for (; *name && *name != ':'; name++) /* what follows is a port */
+        hash = hash_mix(hash, (uint64_t)*name);
+    return hash | 1;
+}
+
+/* Each machine's ranks ask the next, so that none is asked by all. */
+static int next_stranger(const rondo_comm *comm)
+{
+    for (int step = 1; step < comm->size; step++)
+        if (!comm_same_machine(comm, comm->rank, (comm->rank + step) % comm->size))
+            return (comm->rank + step) % comm->size;
+    return -1;
+}
+
+static void look_around(struct wiring *wiring)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    int stranger = next_stranger(comm);
+    wiring->chooses = stranger >= 0 && !ucx_devices_are_set();
+    if (wiring->chooses)
+        survey_interfaces(comm->processes[stranger], &wiring->survey);
+}
+
+static void list_all_devices(const struct wiring *wiring, char devices[DEVICES_TEXT_BYTES])
+{
+    char all[DEVICES_TEXT_BYTES], *rest = all;
+    snprintf(all, sizeof all, "%s", wiring->survey.useful);
+    ucx_list_ports("*", all, sizeof all);
+    size_t used = 0;
+    *devices = '\0';
+    for (const char *name; (name = strsep(&rest, ","));)
+        if (hash_name(name) != wiring->broken)
+            used += (size_t)snprintf(devices + used, DEVICES_TEXT_BYTES - used, "%s%s",
+                                     used ? "," : "", name);
+}
+
+/* UCX would try an interface that leads nowhere, and 1.13 can only be told which to keep. */
+static rondo_status open_unbound(struct wiring *wiring)
+{
+    char devices[DEVICES_TEXT_BYTES] = "";
+    if (wiring->chooses && (*wiring->survey.useless || wiring->broken))
+        list_all_devices(wiring, devices);
+    return ucx_open(wiring->use, devices, &wiring->network);
+}
+
+static bool has_choice_of_nics(const struct wiring *wiring)
+{
+    const char *nic = wiring->setup->comm->nic;
+    char devices[DEVICES_TEXT_BYTES];
+    if (!wiring->chooses || !*nic)
+        return false;
+    list_all_devices(wiring, devices);
+    return strcmp(devices, nic) != 0;
+}
+
+/* Gives NULL, or the reason why it cannot. */
+static const char *open_bound(struct wiring *wiring)
+{
+    const char *nic = wiring->setup->comm->nic;
+    char devices[DEVICES_TEXT_BYTES] = "";
+    if (survey_lists(wiring->survey.useless, nic))
+        return "it does not lead to the other nodes";
+    ucx_list_ports(nic, devices, sizeof devices);
+    if (!*devices && survey_lists(wiring->survey.useful, nic))
+        snprintf(devices, sizeof devices, "%s", nic);
+    if (!*devices || ucx_open(wiring->use, devices, &wiring->network) ||
+        !ucx_has_nic(wiring->network, nic))
+        return "UCX has no such device";
+    return NULL;
+}
+
+static void log_nic(const struct wiring *wiring, const char *obstacle)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    const char *what = wiring->use == UCX_FOR_CALLS ? "host" : "stream";
+    char name[NAME_TEXT_BYTES];
+    if (obstacle)
+        log_line(LOG_INFO, "rank %d: %s-ordered calls on %s let UCX choose, and not %s: %s",
+                 comm->rank, what, comm_name(comm, name), comm->nic, obstacle);
+    else
+        log_line(LOG_INFO, "rank %d: %s-ordered calls on %s leave by %s", comm->rank, what,
+                 comm_name(comm, name), comm->nic);
+}
+
+static rondo_status trade_offers(struct wiring *wiring, bool by_nic)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    const char *obstacle = by_nic ? open_bound(wiring) : NULL;
+    if (obstacle)
+        log_nic(wiring, obstacle);
+    rondo_status status = by_nic && !obstacle ? RONDO_OK : open_unbound(wiring);
+    if (status)
+        return status;
+    size_t bytes;
+    ucx_address(wiring->network, &bytes);
+    const struct offer mine = {
+        .process = hash_mix(comm->process_ids[comm->rank], (uintptr_t)wiring->network),
+        .nic = by_nic && !obstacle ? hash_name(comm->nic) : 0,
+        .address_bytes = (uint32_t)bytes,
+        .declined = obstacle != NULL};
+    free(wiring->offers);
+    wiring->offers = NULL;
+    return mail_all_gather(wiring->setup, &mine, sizeof mine, (void **)&wiring->offers);
+}
+
+static rondo_status trade_addresses(struct wiring *wiring)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    const struct offer *offers = wiring->offers;
+    size_t longest = 1, bytes;
+    for (int rank = 0; rank < comm->size; rank++)
+        longest = max_size(longest, offers[rank].address_bytes);
+    char *padded = calloc(1, longest), *all = NULL;
+    if (!padded)
+        return FAIL_NO_MEMORY("set-up");
+    const void *address = ucx_address(wiring->network, &bytes);
+    memcpy(padded, address, bytes);
+    rondo_status status = mail_all_gather(wiring->setup, padded, longest, (void **)&all);
+    for (int rank = 0; rank < comm->size && !status; rank++) {
+        wiring->processes[rank] = offers[rank].process;
+        status = ucx_introduce(wiring->network, offers[rank].process, all + (size_t)rank * longest,
+                               offers[rank].address_bytes);
+    }
+    free(all);
+    free(padded);
+    return status;
+}
+
+struct finding {
+    uint64_t broken;
+    uint64_t reached_all;
+};
+
+/* Rails need not be joined to each other. One rank of another machine stands for each NIC name. */
+static struct finding try_every_nic(const struct wiring *wiring)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    uint64_t nics[MOST_NICS], processes[MOST_NICS], mine = wiring->offers[comm->rank].nic;
+    int count = 0;
+    for (int step = 1; step < comm->size && count < MOST_NICS; step++) {
+        int rank = (comm->rank + step) % comm->size, known = 0;
+        while (known < count && nics[known] != wiring->offers[rank].nic)
+            known++;
+        if (known < count || comm_same_machine(comm, comm->rank, rank))
+            continue;
+        nics[count] = wiring->offers[rank].nic;
+        processes[count++] = wiring->offers[rank].process;
+    }
+    struct finding finding = {.reached_all = ucx_reaches(wiring->network, processes, count)};
+    for (int i = 0; i < count && !finding.reached_all; i++)
+        if (nics[i] == mine && !ucx_reaches(wiring->network, &processes[i], 1))
+            finding.broken = mine;
+    return finding;
+}
+
+static rondo_status try_nics(struct wiring *wiring, bool *work)
+{
+    rondo_status status = trade_addresses(wiring);
+    if (status || (status = mail_barrier(wiring->setup)))
+        return status;
+    struct finding mine = try_every_nic(wiring), *all;
+    if ((status = mail_all_gather(wiring->setup, &mine, sizeof mine, (void **)&all)))
+        return status;
+    *work = true;
+    for (int rank = 0; rank < wiring->setup->comm->size; rank++) {
+        *work = *work && all[rank].reached_all;
+        wiring->broken = all[rank].broken ? all[rank].broken : wiring->broken;
+    }
+    free(all);
+    return RONDO_OK;
+}
+
+/* All ranks keep to their NICs or none does, since a rank may know only that its own is of no use.
+ */
+static rondo_status wire(struct wiring *wiring)
+{
+    const rondo_comm *comm = wiring->setup->comm;
+    look_around(wiring);
+    rondo_status status = trade_offers(wiring, has_choice_of_nics(wiring));
+    if (status)
+        return status;
+    bool bound = false, declined = false, work = false;
+    for (int rank = 0; rank < comm->size; rank++) {
+        bound |= wiring->offers[rank].nic != 0;
+        declined |= wiring->offers[rank].declined;
+    }
+    if (!bound)
+        return trade_addresses(wiring);
+    if (!declined && (status = try_nics(wiring, &work)))
+        return status;
+    if (wiring->offers[comm->rank].nic)
+        log_nic(wiring, work       ? NULL
+                        : declined ? "another rank cannot use its NIC"
+                                   : "some ranks cannot reach each other by their NICs");
+    if (work || (status = trade_offers(wiring, false)))
+        return status;
+    return trade_addresses(wiring);
+}
+
+static rondo_status refuse(const struct setup *setup, enum ucx_network use)
+{
+    char text[SETTING_TEXT_BYTES];
+    return FAIL(
+        RONDO_ERROR_UNSUPPORTED,
+        "only ucx can join these ranks%s, but the transports setting (RONDO_TRANSPORTS) is %s",
+        use == UCX_FOR_CALLS ? "" : "' GPUs", transports_text(setup->settings.transports, text));
+}
+
+static uint64_t link_id(const rondo_comm *comm, int number)
+{
+    return hash_mix(~comm->id, (uint64_t)number);
+}
+
+static rondo_status open_links(struct setup *setup, enum ucx_network use, int first, int count,
+                               struct link **links)
+{
+    rondo_comm *comm = setup->comm;
+    if (!(setup->settings.transports & TRANSPORT_UCX))
+        return refuse(setup, use);
+    struct wiring wiring = {setup, use, .processes = calloc((size_t)comm->size, sizeof(uint64_t))};
+    rondo_status status = wiring.processes ? wire(&wiring) : FAIL_NO_MEMORY("set-up");
+    for (int i = 0; i < count && !status; i++)
+        status = ucx_link_open(wiring.network, link_id(comm, first + i), comm->rank, comm->size,
+                               wiring.processes, &comm->fault, &links[i]);
+    free(wiring.offers);
+    free(wiring.processes);
+    return status;
+}
+
+rondo_status setup_ucx_for_host(struct setup *setup, struct link *links[TRAFFICS])
+{
+    return open_links(setup, UCX_FOR_CALLS, FIRST_FOR_CALLS, TRAFFICS, links);
+}
+
+rondo_status setup_ucx(struct setup *setup, enum ucx_network use, struct link **link)
+{
+    return open_links(setup, use, FIRST_FOR_PROXY, 1, link);
+}
+
+struct wish {
+    bool moves;
+    bool pinned[TRAFFICS]; /* something may be under way on that link */
+};
+
+static rondo_status sum_wishes(struct setup *setup, struct wish *wish)
+{
+    struct wish *all;
+    rondo_status status = mail_all_gather(setup, wish, sizeof *wish, (void **)&all);
+    if (status)
+        return status;
+    for (int rank = 0; rank < setup->comm->size; rank++) {
+        wish->moves |= all[rank].moves;
+        for (int i = 0; i < TRAFFICS; i++)
+            wish->pinned[i] |= all[rank].pinned[i];
+    }
+    free(all);
+    return RONDO_OK;
+}
+
+/* An explicit attachment has let the collectives finish. Messages have no such moment, so their
+ * link moves only if it has never had one. */
+rondo_status setup_follow_nic(struct setup *setup, bool nic_changed, bool for_stream)
+{
+    const rondo_comm *comm = setup->comm;
+    struct link *old[TRAFFICS], *moved[TRAFFICS] = {0};
+    if (next_stranger(comm) < 0)
+        return RONDO_OK;
+    for (int i = 0; i < TRAFFICS; i++)
+        old[i] = ucx_link_lookup(link_id(comm, FIRST_FOR_CALLS + i), comm->rank);
+    struct wish wish = {.moves = nic_changed && !ucx_devices_are_set(),
+                        .pinned = {[COLLECTIVES] = for_stream,
+                                   [MESSAGES] = for_stream || ucx_link_was_used(old[MESSAGES])}};
+    rondo_status status = sum_wishes(setup, &wish);
+    if (status || !wish.moves)
+        return status;
+    if (wish.pinned[MESSAGES] && comm->rank == 0)
+        log_line(LOG_INFO, "host-ordered %s keep their NICs, since some may be under way",
+                 wish.pinned[COLLECTIVES] ? "calls" : "messages");
+    int count = wish.pinned[COLLECTIVES] ? 0 : wish.pinned[MESSAGES] ? 1 : TRAFFICS;
+    if (count == 0)
+        return RONDO_OK;
+    status = open_links(setup, UCX_FOR_CALLS, FIRST_MOVED, count, moved);
+    for (int i = 0; i < count && moved[i]; i++)
+        ucx_link_hand_over(old[i], moved[i]);
+    return status ? status : mail_barrier(setup);
+}
