@@ -32,22 +32,34 @@ static long number_in(const char *variable)
     return text ? strtol(text, NULL, 10) : 0;
 }
 
+#define USE_PMIX "start it with rondo-run, Open MPI's mpirun or srun --mpi=pmix"
+
 /* N jobs of one rank would each compute a wrong result, and none would notice. */
+static rondo_status check_pmi(void)
+{
+    long size = number_in("PMI_SIZE");
+    if (size > 1)
+        return FAIL(
+            RONDO_ERROR_LAUNCH,
+            "this process is one of %ld, but its launcher speaks PMI and not PMIx; " USE_PMIX,
+            size);
+    /* Such a launcher tells the size only to those who ask it in PMI. */
+    if (size == 0 && getenv("PMI_PORT"))
+        return FAIL(
+            RONDO_ERROR_LAUNCH,
+            "PMI_PORT is set, so this process's launcher speaks PMI and not PMIx; " USE_PMIX);
+    return RONDO_OK;
+}
+
 static rondo_status check_alone(void)
 {
     long tasks = number_in("SLURM_STEP_NUM_TASKS"), pmi_size = number_in("PMI_SIZE");
-    if (pmi_size > 1 && pmi_size != tasks)
-        return FAIL(
-            RONDO_ERROR_LAUNCH,
-            "this process is one of %ld, but its launcher speaks PMI and not PMIx; start it "
-            "with rondo-run, Open MPI's mpirun or srun --mpi=pmix",
-            pmi_size);
-    if (tasks > 1)
+    if (tasks > 1 && (pmi_size <= 1 || pmi_size == tasks))
         return FAIL(
             RONDO_ERROR_LAUNCH,
             "this process is one of %ld that srun started without PMIx; use srun --mpi=pmix",
             tasks);
-    return RONDO_OK;
+    return check_pmi();
 }
 
 static rondo_status make_job(const struct card *cards, int rank, int size)
@@ -182,6 +194,9 @@ static rondo_status join_through_pmix(double timeout)
     if (exchange.self.rank >= size || size > INT_MAX)
         return FAIL(RONDO_ERROR_LAUNCH, "the launcher calls this process rank %u of %u",
                     exchange.self.rank, size);
+    /* In a shell that srun has started, what mpiexec starts inherits the shell's job of one. */
+    if (size == 1 && (status = check_pmi()))
+        return status;
     exchange.size = (int)size;
     uint32_t local_size = job_number(&exchange.self, local_size_key);
     bool spans_nodes = local_size != 0 && local_size < size;

@@ -42,6 +42,10 @@ check "srun without PMIx is refused, with the flag to use" \
     fails 1 'ERROR_LAUNCH.*one of 4.*--mpi=pmix' env SLURM_STEP_NUM_TASKS=4 "$rank"
 check "a launcher that speaks PMI is refused" \
     fails 1 'ERROR_LAUNCH.*one of 3.*PMI and not PMIx' env PMI_SIZE=3 "$rank"
+check "so is one that does not tell the size" \
+    fails 1 'ERROR_LAUNCH.*PMI_PORT.*PMI and not PMIx' env PMI_PORT=localhost:1 "$rank"
+check "so is one that was started from a PMIx job of one" \
+    fails 1 'ERROR_LAUNCH.*one of 3.*PMI and not PMIx' "$TEST_RUN" -n 1 env PMI_SIZE=3 "$rank"
 check "a PMIx server that is gone is an error" \
     fails 1 'ERROR_LAUNCH.*cannot be reached' \
     env PMIX_NAMESPACE=gone PMIX_RANK=0 TMPDIR="$scratch" "$rank"
