@@ -1,19 +1,20 @@
-/* Loads hwloc's trees, and keeps them. */
+/* Loads hwloc's trees and builds their graphs, and keeps them. */
 #include "topology/load.h"
 
 #include "base/error.h"
+#include "topology/build.h"
+#include "topology/file.h"
+#include "topology/nvml.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct loaded {
     struct loaded *next;
     hwloc_topology_t topology;
-    char file[]; /* empty for this machine */
+    struct graph graphs[2]; /* without and with what NVML adds; empty until asked for */
+    char file[];            /* empty for this machine */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,38 +36,19 @@ static rondo_status discover(hwloc_topology_t topology)
     return RONDO_OK;
 }
 
-/* hwloc reports most faults of a file as EINVAL, so the plain ones are looked for first. */
-static rondo_status read_file(hwloc_topology_t topology, const char *file)
-{
-    char what[ERROR_TEXT_BYTES];
-    snprintf(what, sizeof what, "cannot read the topology file %s", file);
-    struct stat about;
-    if (stat(file, &about) != 0 || access(file, R_OK) != 0)
-        return error_from_errno(RONDO_ERROR_ARGUMENT, what);
-    if (!S_ISREG(about.st_mode))
-        return FAIL(RONDO_ERROR_ARGUMENT, "%s: it is not a regular file", what);
-    if (about.st_size == 0)
-        return FAIL(RONDO_ERROR_ARGUMENT, "%s: it is empty", what);
-    if (hwloc_topology_set_xml(topology, file) != 0 || hwloc_topology_load(topology) != 0)
-        return FAIL(RONDO_ERROR_ARGUMENT,
-                    "%s: it is not hwloc's XML, or its format is too new for the installed hwloc",
-                    what);
-    return RONDO_OK;
-}
-
 static rondo_status build_tree(hwloc_topology_t topology, const char *file)
 {
     /* With the disallowed processors, ranks in different cgroups still see the same tree. */
     if (hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0 ||
         hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT) != 0)
         return error_from_errno(RONDO_ERROR_UNSUPPORTED, "cannot configure hwloc");
-    return *file ? read_file(topology, file) : discover(topology);
+    return *file ? topology_read_file(topology, file) : discover(topology);
 }
 
-static rondo_status load_and_keep(const char *file, hwloc_topology_t *topology)
+static rondo_status load_and_keep(const char *file, struct loaded **kept)
 {
     size_t name_bytes = strlen(file) + 1;
-    struct loaded *loaded = malloc(sizeof *loaded + name_bytes);
+    struct loaded *loaded = calloc(1, sizeof *loaded + name_bytes);
     if (!loaded || hwloc_topology_init(&loaded->topology) != 0) {
         free(loaded);
         return FAIL_NO_MEMORY("the topology");
@@ -80,22 +62,50 @@ static rondo_status load_and_keep(const char *file, hwloc_topology_t *topology)
     memcpy(loaded->file, file, name_bytes);
     loaded->next = all_loaded;
     all_loaded = loaded;
-    *topology = loaded->topology;
+    *kept = loaded;
     return RONDO_OK;
+}
+
+static rondo_status find_or_load(const char *file, struct loaded **loaded)
+{
+    const char *name = file ? file : "";
+    for (*loaded = all_loaded; *loaded; *loaded = (*loaded)->next)
+        if (!strcmp((*loaded)->file, name))
+            return RONDO_OK;
+    return load_and_keep(name, loaded);
 }
 
 rondo_status topology_load(const char *file, hwloc_topology_t *topology)
 {
-    const char *name = file ? file : "";
-    rondo_status status = RONDO_OK;
+    struct loaded *loaded;
     pthread_mutex_lock(&lock);
-    const struct loaded *loaded = all_loaded;
-    while (loaded && strcmp(loaded->file, name) != 0)
-        loaded = loaded->next;
-    if (loaded)
+    rondo_status status = find_or_load(file, &loaded);
+    pthread_mutex_unlock(&lock);
+    if (!status)
         *topology = loaded->topology;
-    else
-        status = load_and_keep(name, topology);
+    return status;
+}
+
+static rondo_status find_or_build(struct loaded *loaded, bool for_gpus, const struct graph **found)
+{
+    bool live = !loaded->file[0], with_nvml = live && for_gpus;
+    struct graph *graph = &loaded->graphs[with_nvml];
+    *found = graph;
+    if (graph->vertices)
+        return RONDO_OK;
+    rondo_status status = graph_build(loaded->topology, live, graph);
+    if (!status && with_nvml && graph->link_count == 0 && (status = nvml_add_links(graph)))
+        graph_free(graph);
+    return status;
+}
+
+rondo_status topology_graph(const char *file, bool for_gpus, const struct graph **graph)
+{
+    struct loaded *loaded;
+    pthread_mutex_lock(&lock);
+    rondo_status status = find_or_load(file, &loaded);
+    if (!status)
+        status = find_or_build(loaded, for_gpus, graph);
     pthread_mutex_unlock(&lock);
     return status;
 }

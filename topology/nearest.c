@@ -5,84 +5,65 @@
 #include "topology/load.h"
 #include "topology/locate.h"
 
-#include <stdbool.h>
+#include <limits.h>
 #include <stdlib.h>
 
-struct candidate {
-    hwloc_obj_t home; /* the deepest object above the GPU that has processors; NULL if unknown */
-    int nearness;     /* to the site last rated */
-    bool nearest;     /* to the site that is choosing */
-};
+enum { PLACED = INT_MIN };
 
 struct choice {
     hwloc_topology_t topology;
-    hwloc_cpuset_t cpus; /* scratch */
-    struct candidate *candidates;
-    int gpus;
-    int best; /* the highest nearness to the site last rated */
+    int sites, gpus;
+    int *nearness; /* of each site to each GPU; PLACED once the site has one */
+    int *load;     /* the sites that each GPU has */
 };
 
 /* A deeper common ancestor is nearer. For a site that spans several packages that is always the
  * machine, so a GPU beside some of its processors breaks the tie. */
-static int nearness(const struct choice *choice, hwloc_obj_t site, hwloc_obj_t home)
+static int nearness(hwloc_topology_t topology, hwloc_obj_t site, hwloc_const_cpuset_t cpus,
+                    hwloc_obj_t gpu)
 {
-    if (!site || !home)
+    if (!site || !gpu)
         return -1;
-    hwloc_obj_t common = hwloc_get_common_ancestor_obj(choice->topology, site, home);
-    return 2 * common->depth + hwloc_bitmap_intersects(choice->cpus, home->cpuset);
+    hwloc_obj_t home = hwloc_get_non_io_ancestor_obj(topology, gpu);
+    hwloc_obj_t common = hwloc_get_common_ancestor_obj(topology, site, home);
+    return 2 * common->depth + hwloc_bitmap_intersects(cpus, home->cpuset);
 }
 
-static rondo_status rate_gpus(struct choice *choice, const struct site *site)
+static rondo_status rate(struct choice *choice, const struct site *sites,
+                         const char (*bus_ids)[BUS_ID_BYTES])
 {
-    hwloc_obj_t object = NULL;
-    rondo_status status = locate_cpus(choice->topology, site, choice->cpus, &object);
-    choice->best = -1;
-    for (int i = 0; i < choice->gpus; i++) {
-        struct candidate *candidate = &choice->candidates[i];
-        candidate->nearness = nearness(choice, object, candidate->home);
-        if (candidate->nearness > choice->best)
-            choice->best = candidate->nearness;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    rondo_status status = cpus ? RONDO_OK : FAIL_NO_MEMORY("a set of processors");
+    for (int site = 0; site < choice->sites && !status; site++) {
+        hwloc_obj_t object = NULL;
+        status = locate_cpus(choice->topology, &sites[site], cpus, &object);
+        for (int gpu = 0; gpu < choice->gpus; gpu++)
+            choice->nearness[site * choice->gpus + gpu] = nearness(
+                choice->topology, object, cpus, locate_gpu(choice->topology, bus_ids[gpu]));
     }
+    hwloc_bitmap_free(cpus);
     return status;
 }
 
-static bool rated_the_same_nearest(const struct choice *choice)
+/* Pairs the nearest site and GPU that are left, again and again, with ties to the lower numbers.
+ * Every site works out the same pairs, so they agree without talking. */
+static int choose(struct choice *choice, int index)
 {
-    for (int i = 0; i < choice->gpus; i++)
-        if (choice->candidates[i].nearest != (choice->candidates[i].nearness == choice->best))
-            return false;
-    return true;
-}
-
-static int next_nearest(const struct choice *choice, int gpu)
-{
-    do
-        gpu = (gpu + 1) % choice->gpus;
-    while (!choice->candidates[gpu].nearest);
-    return gpu;
-}
-
-/* Sites with the same nearest GPUs take them in turn, by index, so they agree without talking. */
-static rondo_status choose(struct choice *choice, const struct site *sites, int index, int *gpu)
-{
-    rondo_status status = rate_gpus(choice, &sites[index]);
-    for (int i = 0; i < choice->gpus; i++)
-        choice->candidates[i].nearest = choice->candidates[i].nearness == choice->best;
-    *gpu = next_nearest(choice, -1);
-    for (int earlier = 0; earlier < index && status == RONDO_OK; earlier++) {
-        status = rate_gpus(choice, &sites[earlier]);
-        if (rated_the_same_nearest(choice))
-            *gpu = next_nearest(choice, *gpu);
-    }
-    return status;
-}
-
-static void find_homes(struct choice *choice, const char (*bus_ids)[BUS_ID_BYTES])
-{
-    for (int i = 0; i < choice->gpus; i++) {
-        hwloc_obj_t device = locate_gpu(choice->topology, bus_ids[i]);
-        if (device)
-            choice->candidates[i].home = hwloc_get_non_io_ancestor_obj(choice->topology, device);
+    for (int placed = 0;; placed++) {
+        int best = 0, nearest = PLACED;
+        for (int pair = 0; pair < choice->sites * choice->gpus; pair++) {
+            bool has_room = choice->load[pair % choice->gpus] == placed / choice->gpus;
+            if (has_room && choice->nearness[pair] > nearest) {
+                best = pair;
+                nearest = choice->nearness[pair];
+            }
+        }
+        int site = best / choice->gpus, gpu = best % choice->gpus;
+        if (site == index)
+            return gpu;
+        choice->load[gpu]++;
+        for (int other = 0; other < choice->gpus; other++)
+            choice->nearness[site * choice->gpus + other] = PLACED;
     }
 }
 
@@ -97,19 +78,17 @@ rondo_status topology_nearest_gpu(const char *file, const struct site *sites, in
     if (!file && gpus == 1)
         return RONDO_OK;
 
-    struct choice choice = {.gpus = gpus};
+    struct choice choice = {.sites = count, .gpus = gpus};
     rondo_status status = topology_load(file, &choice.topology);
     if (status != RONDO_OK)
         return status;
-    choice.cpus = hwloc_bitmap_alloc();
-    choice.candidates = calloc(gpus, sizeof *choice.candidates);
-    if (choice.cpus && choice.candidates) {
-        find_homes(&choice, bus_ids);
-        status = choose(&choice, sites, index, gpu);
-    } else {
-        status = FAIL_NO_MEMORY("the choice of a GPU");
-    }
-    free(choice.candidates);
-    hwloc_bitmap_free(choice.cpus);
+    choice.nearness = calloc((size_t)count * gpus, sizeof *choice.nearness);
+    choice.load = calloc(gpus, sizeof *choice.load);
+    status = choice.nearness && choice.load ? rate(&choice, sites, bus_ids)
+                                            : FAIL_NO_MEMORY("the choice of a GPU");
+    if (!status)
+        *gpu = choose(&choice, index);
+    free(choice.load);
+    free(choice.nearness);
     return status;
 }

@@ -1,13 +1,17 @@
-/* Orders a ring by a depth-first walk of hwloc's tree. Such a ring enters and leaves each package,
- * NUMA node and PCIe switch once, which is the least that any ring can do. */
+/* Finds a ring's way through a node's sites. They are first sorted by a depth-first walk of hwloc's
+ * tree, which undoes the order that they came in. A ring in that order enters and leaves each
+ * package, NUMA node and PCIe switch once, so only fast links and NICs can make another better. */
 #include "topology/topology.h"
 
 #include "base/error.h"
+#include "topology/build.h"
 #include "topology/load.h"
 #include "topology/locate.h"
+#include "topology/memo.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 /* Through this many places there is only one ring, and its reverse. */
@@ -83,14 +87,8 @@ static int walk(hwloc_topology_t topology, hwloc_obj_t object, int position, str
     return position;
 }
 
-static rondo_status sort_stops(const char *file, struct stop *stops, int count)
+static rondo_status sort_along_tree(const char *file, struct stop *stops, int count)
 {
-    qsort(stops, count, sizeof *stops, compare_stops);
-    /* Discovery is slow, so it is left out where it can change nothing. A file is always loaded, so
-     * that a bad one is reported by a small job too. */
-    if (!file && count_places(stops, count) <= PLACES_WITH_ONE_RING)
-        return RONDO_OK;
-
     hwloc_topology_t topology;
     rondo_status status = topology_load(file, &topology);
     if (status == RONDO_OK)
@@ -102,18 +100,63 @@ static rondo_status sort_stops(const char *file, struct stop *stops, int count)
     return RONDO_OK;
 }
 
-rondo_status topology_order(const char *file, const struct site *sites, int count, int ring_id,
-                            int *order)
+static void follow_order(const struct stop *stops, int count, int id, struct waypoint *route)
+{
+    for (int i = 0; i < count; i++)
+        route[i] = (struct waypoint){.site = stops[id % 2 ? count - 1 - i : i].index};
+}
+
+static rondo_status follow_graph(const struct graph *graph, const struct stop *stops, int count,
+                                 int id, bool among_nodes, struct waypoint *route)
+{
+    int *vertices = calloc(count, sizeof *vertices);
+    struct visit *visits = calloc(count, sizeof *visits);
+    rondo_status status = vertices && visits ? RONDO_OK : FAIL_NO_MEMORY("the ring's order");
+    for (int i = 0; i < count && !status; i++)
+        vertices[i] = graph_vertex_above(graph, stops[i].object);
+    if (!status)
+        status = memo_find_ring(graph, (struct party){vertices, count, among_nodes}, id, visits);
+    bool choice = among_nodes && graph_count_nics_in_use(graph) > 1;
+    for (int i = 0; i < count && !status; i++) {
+        route[i] = (struct waypoint){.site = stops[visits[i].member].index};
+        if (choice)
+            memcpy(route[i].nic, graph->vertices[visits[i].nic].name, NIC_NAME_BYTES);
+    }
+    free(visits);
+    free(vertices);
+    return status;
+}
+
+static rondo_status route_stops(const char *file, struct stop *stops, int count, int id,
+                                bool among_nodes, struct waypoint *route)
+{
+    qsort(stops, count, sizeof *stops, compare_stops);
+    /* Discovery is slow, so it is left out where it can change nothing. A file is always loaded, so
+     * that a bad one is reported by a small job too. */
+    bool worth_loading = file || among_nodes || count_places(stops, count) > PLACES_WITH_ONE_RING;
+    rondo_status status = worth_loading ? sort_along_tree(file, stops, count) : RONDO_OK;
+    if (status)
+        return status;
+    bool gpus = stops[0].site->bus_id[0];
+    if (!worth_loading || (!gpus && !among_nodes)) {
+        follow_order(stops, count, id, route);
+        return RONDO_OK;
+    }
+    const struct graph *graph;
+    status = topology_graph(file, gpus, &graph);
+    return status ? status : follow_graph(graph, stops, count, id, among_nodes, route);
+}
+
+rondo_status topology_route(const char *file, const struct site *sites, int count, int ring_id,
+                            bool among_nodes, struct waypoint *route)
 {
     struct stop *stops = calloc(count, sizeof *stops);
     if (!stops)
         return FAIL_NO_MEMORY("the ring's order");
     for (int i = 0; i < count; i++)
         stops[i] = (struct stop){.site = &sites[i], .index = i, .position = OUTSIDE_THE_TREE};
-    rondo_status status = sort_stops(file, stops, count);
-    /* The remainder of a negative id, such as RONDO_NO_RING, is never 1. */
-    for (int i = 0; i < count && status == RONDO_OK; i++)
-        order[i] = stops[ring_id % 2 == 1 ? count - 1 - i : i].index;
+    int id = ring_id < 0 ? 0 : ring_id % DISTINCT_RINGS;
+    rondo_status status = route_stops(file, stops, count, id, among_nodes, route);
     free(stops);
     return status;
 }

@@ -3,9 +3,13 @@
 #define RONDO_TOPOLOGY_TOPOLOGY_H
 
 #include <rondo/status.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-enum { BUS_ID_BYTES = 16, SITE_CPU_WORDS = 16 };
+enum { BUS_ID_BYTES = 16, SITE_CPU_WORDS = 16, NIC_NAME_BYTES = 32 };
+
+/* Ring ids that differ by this take the same way. Most counts of links and NICs divide it. */
+enum { DISTINCT_RINGS = 24 };
 
 /* Where a rank is. Ranks send it to each other, so it holds the system's numbers and not hwloc's,
  * which differ between cgroups. */
@@ -23,13 +27,21 @@ int site_count_cpus(const struct site *sites, int count);
 /* In these two, `file` is an hwloc XML file to use in place of discovery, or NULL. The topology is
  * loaded when first needed, and kept. They are thread-safe. */
 
-/* Fills `order` with the indexes of the sites, so that neighbours are near: by their GPUs where
- * they have them, and else by their processors. Odd ring ids run the other way round. */
-rondo_status topology_order(const char *file, const struct site *sites, int count, int ring_id,
-                            int *order);
+/* A ring's way through a node has one for each site. */
+struct waypoint {
+    int32_t site; /* its index */
+    char
+        nic[NIC_NAME_BYTES]; /* by which it should reach other nodes; empty if there is no choice */
+};
 
-/* Picks, for the site at `index`, one of the GPUs nearest to its processors. Sites that have the
- * same nearest GPUs are spread over them. */
+/* Fills `route` with the sites so that neighbours are near: by their GPUs where they have them, and
+ * else by their processors. With `among_nodes` the ring comes in at the first and leaves from the
+ * last. The way depends on where the sites are, and not on the order that they are given in. */
+rondo_status topology_route(const char *file, const struct site *sites, int count, int ring_id,
+                            bool among_nodes, struct waypoint *route);
+
+/* Picks a GPU for the site at `index`, as near to its processors as is left when no GPU gets a
+ * second site before all have one. */
 rondo_status topology_nearest_gpu(const char *file, const struct site *sites, int count, int index,
                                   const char (*bus_ids)[BUS_ID_BYTES], int gpus, int *gpu);
 

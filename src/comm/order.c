@@ -1,7 +1,9 @@
-/* Orders a communicator's ring: node by node, and within a node as its topology suggests. */
+/* Orders a communicator's ring: node by node, and within a node as its topology suggests.
+ * The same route gives each rank its NIC. */
 #include "comm/setup.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct stop {
     int node, place, rank;
@@ -13,24 +15,31 @@ static int along_ring(const void *a, const void *b)
     return x->node != y->node ? x->node - y->node : x->place - y->place;
 }
 
-/* Gives this rank's place among those of its node. Only one rank of a node loads the topology. */
-static rondo_status find_place(struct setup *setup, int *place)
+_Static_assert(sizeof((rondo_comm *)0)->nic == NIC_NAME_BYTES, "a NIC's name is copied whole");
+
+/* Gives this rank's place among those of its node, and its NIC. Only one rank of a node loads the
+ * topology, so all agree even where they would see different machines. */
+static rondo_status find_place(struct setup *setup, int *place, char nic[NIC_NAME_BYTES])
 {
     const rondo_comm *comm = setup->comm;
     const char *file = setup->settings.topology[0] ? setup->settings.topology : NULL;
-    int *order = calloc((size_t)comm->local_size, sizeof *order);
-    if (!order)
+    struct waypoint *route = calloc((size_t)comm->local_size, sizeof *route);
+    if (!route)
         return FAIL_NO_MEMORY("set-up");
     rondo_status status = RONDO_OK;
     if (comm->local_rank == 0)
-        status = topology_order(file, comm->sites, comm->local_size, comm->ring_id, order);
+        status = topology_route(file, comm->sites, comm->local_size, comm->ring_id,
+                                comm->local_size < comm->size, route);
     if (!status)
-        status = mail_hand_out(setup, comm->locals, comm->local_size, comm->locals[0], order,
-                               (size_t)comm->local_size * sizeof *order, NULL);
-    for (int i = 0; i < comm->local_size; i++)
-        if (order[i] == comm->local_rank)
+        status = mail_hand_out(setup, comm->locals, comm->local_size, comm->locals[0], route,
+                               (size_t)comm->local_size * sizeof *route, NULL);
+    for (int i = 0; i < comm->local_size; i++) {
+        if (route[i].site == comm->local_rank) {
             *place = i;
-    free(order);
+            memcpy(nic, route[i].nic, NIC_NAME_BYTES - 1);
+        }
+    }
+    free(route);
     return status;
 }
 
@@ -38,7 +47,8 @@ rondo_status setup_order_ring(struct setup *setup)
 {
     rondo_comm *comm = setup->comm;
     struct stop mine = {comm->node_of[comm->rank], 0, comm->rank}, *stops;
-    rondo_status status = find_place(setup, &mine.place);
+    char nic[NIC_NAME_BYTES] = "";
+    rondo_status status = find_place(setup, &mine.place, nic);
     if (!status)
         status = mail_all_gather(setup, &mine, sizeof mine, (void **)&stops);
     if (status)
@@ -47,6 +57,7 @@ rondo_status setup_order_ring(struct setup *setup)
     pthread_mutex_lock(&comm->lock);
     for (int i = 0; i < comm->size; i++)
         comm->order[i] = stops[i].rank;
+    memcpy(comm->nic, nic, sizeof nic);
     pthread_mutex_unlock(&comm->lock);
     free(stops);
     return RONDO_OK;

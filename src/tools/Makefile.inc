@@ -1,2 +1,3 @@
 include src/tools/run/Makefile.inc
 include src/tools/bench/Makefile.inc
+include src/tools/topo/Makefile.inc

@@ -8,10 +8,16 @@ layers=(src/api src/comm src/launch src/engine src/plan transports topology src/
     src/include)
 # These use only the public API and their own files.
 users=(src/tools src/compat plugins examples bench)
+# It shows what the library would choose, so it may use these as well.
+topo=src/tools/topo
+topo_uses=(src/plan topology src/base)
 
 # may_include FILE HEADER
 may_include() {
     local folder at_or_below=false
+    for folder in "${topo_uses[@]}"; do
+        [[ $1 == "$topo"/* && $2 == "$folder"/* ]] && return 0
+    done
     for folder in "${users[@]}"; do
         if [[ $1 == "$folder"/* ]]; then
             [[ $2 == "$folder"/* || $2 == src/include/* ]]
@@ -72,6 +78,8 @@ check "one by a relative path is caught" \
     is_caught topology/a.h '"../transports/b.h"' transports/b.h
 check "a program that reaches inside the library is caught" \
     is_caught src/tools/run/a.c '"base/b.h"' src/base/b.h
+check "so is rondo-topo, beyond plans and topology" \
+    is_caught src/tools/topo/a.c '"comm/b.h"' src/comm/b.h
 check "so is a plug-in that does" is_caught plugins/cpu/a.c '"base/b.h"' src/base/b.h
 check "a public header that needs a private one is caught" \
     is_caught src/include/a.h '"base/b.h"' src/base/b.h

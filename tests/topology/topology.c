@@ -31,12 +31,15 @@ static struct site on_gpu(int place)
 static bool order_is(const char *file, const struct site *sites, int count, int ring_id,
                      const int *expected)
 {
-    int order[MOST_SITES];
-    if (topology_order(file, sites, count, ring_id, order) != RONDO_OK) {
+    struct waypoint route[MOST_SITES];
+    if (topology_route(file, sites, count, ring_id, false, route) != RONDO_OK) {
         tap_note("%s", rondo_last_error());
         return false;
     }
-    return memcmp(order, expected, count * sizeof *order) == 0;
+    for (int i = 0; i < count; i++)
+        if (route[i].site != expected[i])
+            return false;
+    return true;
 }
 
 /* Whether the ring visits the sites as they are listed, however they are shuffled. */
@@ -152,8 +155,14 @@ static void test_nearest(void)
                            on_cpus(0, 8)};
     tap_ok(choices_are(bound, 5, (int[]){0, 5, 3, 6}, 4, (int[]){1, 0, 3, 1, 2}),
            "ranks take turns at the GPUs of their own package");
-    tap_ok(choices_are(bound, 5, (int[]){-1, 5, 6}, 3, (int[]){1, 2, 1, 2, 1}),
-           "a package without GPUs shares the other's, and an unknown GPU is the farthest");
+    tap_ok(choices_are(bound, 2, (int[]){-1, 5, 6}, 3, (int[]){1, 2}),
+           "a package without GPUs uses the other's, and an unknown GPU is the farthest");
+    struct site confined[] = {on_cpus(0, 1), on_cpus(1, 1), on_cpus(2, 1), on_cpus(3, 1)};
+    tap_ok(choices_are(confined, 4, (int[]){4, 0, 6, 2}, 4, (int[]){1, 3, 0, 2}),
+           "ranks confined to one package take far GPUs before they share near ones");
+    struct site mixed[] = {on_cpus(0, 16), on_cpus(0, 1)};
+    tap_ok(choices_are(mixed, 2, (int[]){0, 4}, 2, (int[]){1, 0}),
+           "an unbound rank leaves a bound one its near GPU");
     tap_ok(choices_are(bound, 5, (int[]){-1, -1, -1}, 3, (int[]){0, 1, 2, 0, 1}),
            "ranks are spread over GPUs that are all unknown");
     struct site unbound[] = {on_cpus(0, 16), on_cpus(0, 16), on_cpus(0, 16)};
@@ -161,27 +170,15 @@ static void test_nearest(void)
            "unbound ranks are spread over all GPUs");
 }
 
-static bool is_refused(const char *file, const char *cause)
+static void test_kept(void)
 {
-    struct site site = on_cpus(0, 1);
-    int order;
-    return topology_order(file, &site, 1, 0, &order) == RONDO_ERROR_ARGUMENT &&
-           strstr(rondo_last_error(), file) && strstr(rondo_last_error(), cause);
-}
-
-static void test_bad_files(void)
-{
-    /* Another name for the file, since the first one's tree is kept. */
-    char file[sizeof machine + 2];
-    snprintf(file, sizeof file, "./%s", machine);
-    tap_ok(truncate(file, 1000) == 0 && is_refused(file, "not hwloc's XML"),
-           "a file that is cut off is refused by name");
-    tap_ok(truncate(file, 0) == 0 && is_refused(file, "empty"), "an empty file is refused by name");
-    tap_ok(unlink(file) == 0 && is_refused(file, "No such file"),
-           "a missing file is refused by name");
-    tap_ok(is_refused("..", "not a regular file"), "a folder is refused by name");
     struct site sites[] = {on_gpu(4), on_gpu(1)};
-    tap_ok(order_is(machine, sites, 2, 0, (int[]){1, 0}), "a tree that was loaded is kept");
+    tap_ok(unlink(machine) == 0 && order_is(machine, sites, 2, 0, (int[]){1, 0}),
+           "a tree that was loaded is kept");
+    struct waypoint route;
+    tap_ok(topology_route("..", sites, 1, 0, false, &route) == RONDO_ERROR_ARGUMENT &&
+               strstr(rondo_last_error(), "not a regular file"),
+           "a bad file is reported even for one rank");
 }
 
 static void test_sites(void)
@@ -216,7 +213,7 @@ int main(void)
     test_orders();
     test_discovery();
     test_nearest();
-    test_bad_files();
+    test_kept();
     test_sites();
     return tap_done();
 }

@@ -1,0 +1,64 @@
+/* All that rondo-topo finds out, before it is put in any format. */
+#ifndef RONDO_TOOLS_TOPO_SURVEY_H
+#define RONDO_TOOLS_TOPO_SURVEY_H
+
+#include "plan/cost.h"
+#include "tools/topo/options.h"
+#include "topology/graph.h"
+
+struct branch {
+    int from, to;
+};
+
+/* Who sends to whom in a broadcast from rank 0. It lists only the senders of the first node. */
+struct tree {
+    enum algorithm algorithm;
+    int count;
+    struct branch *branches; /* by sender */
+};
+
+enum { MOST_TREES = 2 };
+
+struct ring {
+    struct waypoint *route;
+    int hops[MEDIA]; /* between GPUs */
+    int bandwidth;   /* of the narrowest of those, or 0 */
+    int tree_count;
+    struct tree trees[MOST_TREES];
+};
+
+struct verdict {
+    const char *calls; /* "host" or "stream" */
+    enum algorithm chosen;
+    int count;
+    struct estimate {
+        enum algorithm algorithm;
+        double seconds;
+    } estimates[ALGORITHMS]; /* the quickest first */
+    const char *why;
+};
+
+struct survey {
+    struct options options;
+    const char *file; /* or NULL */
+    const struct graph *graph;
+    int gpu_count;
+    int *gpus; /* each rank's vertex */
+    int ranks; /* on a node: one for each GPU, or without GPUs for each processor */
+    int ring_count, verdict_count;
+    struct ring rings[DISTINCT_RINGS];
+    struct verdict verdicts[2];
+};
+
+/* It must be freed even after a failure. */
+rondo_status survey_make(const struct options *options, struct survey *survey);
+void survey_free(struct survey *survey);
+
+/* The rank that has a vertex, or -1. */
+int survey_rank_at(const struct survey *survey, int vertex);
+
+void show_text(const struct survey *survey);
+void show_json(const struct survey *survey);
+void show_dot(const struct survey *survey);
+
+#endif

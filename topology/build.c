@@ -1,0 +1,294 @@
+/* Keeps of hwloc's tree what lies between GPUs, NICs and memory, and reads its link matrices. */
+#include "topology/build.h"
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { VENDOR_NVIDIA = 0x10de, VENDOR_AMD = 0x1002 };
+enum { CLASS_VGA = 0x0300, CLASS_3D = 0x0302, CLASS_DISPLAY = 0x0380, CLASS_ACCELERATOR = 0x1200 };
+
+/* A NIC this many times slower than the best is taken to be for management. */
+enum { OUTCLASSED = 3 };
+
+struct building {
+    hwloc_topology_t tree;
+    bool live;
+    struct graph *graph;
+    hwloc_cpuset_t cpus; /* scratch */
+};
+
+/* Other vendors' VGA devices are the consoles of management controllers. */
+static bool is_gpu(hwloc_obj_t object)
+{
+    if (object->type != HWLOC_OBJ_PCI_DEVICE)
+        return false;
+    unsigned class = object->attr->pcidev.class_id, vendor = object->attr->pcidev.vendor_id;
+    return class == CLASS_3D || class == CLASS_DISPLAY || class == CLASS_ACCELERATOR ||
+           (class == CLASS_VGA && (vendor == VENDOR_NVIDIA || vendor == VENDOR_AMD));
+}
+
+static hwloc_obj_t os_device(hwloc_obj_t object, hwloc_obj_osdev_type_t type)
+{
+    for (hwloc_obj_t child = object->io_first_child; child; child = child->next_sibling)
+        if (child->type == HWLOC_OBJ_OS_DEVICE && child->attr->osdev.type == type && child->name)
+            return child;
+    return NULL;
+}
+
+/* What names a NIC, or NULL if the object is none. */
+static hwloc_obj_t nic_device(hwloc_obj_t object)
+{
+    if (object->type != HWLOC_OBJ_PCI_DEVICE)
+        return NULL;
+    hwloc_obj_t verbs = os_device(object, HWLOC_OBJ_OSDEV_OPENFABRICS);
+    return verbs ? verbs : os_device(object, HWLOC_OBJ_OSDEV_NETWORK);
+}
+
+static bool leads_to_device(hwloc_obj_t object)
+{
+    for (hwloc_obj_t child = object->io_first_child; child; child = child->next_sibling)
+        if (leads_to_device(child))
+            return true;
+    return is_gpu(object) || nic_device(object);
+}
+
+static bool same_card(hwloc_obj_t a, hwloc_obj_t b)
+{
+    return a->type == HWLOC_OBJ_PCI_DEVICE && b->type == HWLOC_OBJ_PCI_DEVICE &&
+           a->attr->pcidev.bus == b->attr->pcidev.bus && a->attr->pcidev.dev == b->attr->pcidev.dev;
+}
+
+/* hwloc shows each port as a bridge, and virtual machines leave some out, so only shape tells. */
+static bool ways_part_at(hwloc_obj_t bridge)
+{
+    hwloc_obj_t first = NULL;
+    for (hwloc_obj_t child = bridge->io_first_child; child; child = child->next_sibling) {
+        if (!leads_to_device(child))
+            continue;
+        if (first && !same_card(first, child))
+            return true;
+        first = child;
+    }
+    return false;
+}
+
+static bool ports_are_down(hwloc_obj_t verbs)
+{
+    const char *first = hwloc_obj_get_info_by_name(verbs, "Port1State");
+    const char *second = hwloc_obj_get_info_by_name(verbs, "Port2State");
+    const char *active = "4";
+    return first && strcmp(first, active) != 0 && (!second || strcmp(second, active) != 0);
+}
+
+static bool interface_is_down(const char *name)
+{
+    char path[PATH_MAX], state[32] = "";
+    snprintf(path, sizeof path, "/sys/class/net/%s/operstate", name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    bool down = fgets(state, sizeof state, file) && strstr(state, "down");
+    fclose(file);
+    return down;
+}
+
+static struct vertex *add_vertex(struct graph *graph, enum vertex_kind kind, hwloc_obj_t object,
+                                 int *parent)
+{
+    struct vertex *vertex = &graph->vertices[graph->vertex_count];
+    *vertex = (struct vertex){.kind = kind, .parent = *parent, .object = object};
+    *parent = graph->vertex_count++;
+    return vertex;
+}
+
+static void describe_pci(struct vertex *vertex, const struct hwloc_pcidev_attr_s *pci)
+{
+    snprintf(vertex->name, sizeof vertex->name, "%04x:%02x:%02x.%x", pci->domain, pci->bus,
+             pci->dev, pci->func);
+    if (pci->linkspeed > 0 && pci->linkspeed < 1e6)
+        vertex->bandwidth = (int)(pci->linkspeed * 1000);
+}
+
+static const char *model_of(hwloc_obj_t gpu)
+{
+    for (hwloc_obj_t child = gpu->io_first_child; child; child = child->next_sibling)
+        if (hwloc_obj_get_info_by_name(child, "GPUModel"))
+            return hwloc_obj_get_info_by_name(child, "GPUModel");
+    const char *model = hwloc_obj_get_info_by_name(gpu, "PCIDevice");
+    return model ? model : "";
+}
+
+static void add_device(const struct building *building, hwloc_obj_t object, int parent)
+{
+    bool gpu = is_gpu(object);
+    struct vertex *vertex =
+        add_vertex(building->graph, gpu ? VERTEX_GPU : VERTEX_NIC, object, &parent);
+    describe_pci(vertex, &object->attr->pcidev);
+    if (gpu) {
+        snprintf(vertex->detail, sizeof vertex->detail, "%s", model_of(object));
+        return;
+    }
+    hwloc_obj_t device = nic_device(object);
+    snprintf(vertex->name, sizeof vertex->name, "%s", device->name);
+    vertex->rdma = device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
+    vertex->in_use = vertex->rdma ? !ports_are_down(device)
+                                  : !building->live || !interface_is_down(device->name);
+}
+
+static void add_bridge(struct graph *graph, hwloc_obj_t object, int *parent)
+{
+    const struct hwloc_bridge_attr_s *bridge = &object->attr->bridge;
+    if (bridge->upstream_type == HWLOC_OBJ_BRIDGE_HOST) {
+        struct vertex *vertex = add_vertex(graph, VERTEX_HOST_BRIDGE, object, parent);
+        snprintf(vertex->name, sizeof vertex->name, "%04x:%02x", bridge->downstream.pci.domain,
+                 bridge->downstream.pci.secondary_bus);
+    } else if (ways_part_at(object)) {
+        describe_pci(add_vertex(graph, VERTEX_SWITCH, object, parent), &bridge->upstream.pci);
+    }
+}
+
+static void add_numa_node(const struct building *building, hwloc_obj_t object, int *parent)
+{
+    struct vertex *vertex = add_vertex(building->graph, VERTEX_NUMA_NODE, object, parent);
+    snprintf(vertex->name, sizeof vertex->name, "%u", object->memory_first_child->os_index);
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(building->tree);
+    if (hwloc_bitmap_and(building->cpus, object->cpuset, allowed) == 0)
+        hwloc_bitmap_list_snprintf(vertex->detail, sizeof vertex->detail, building->cpus);
+}
+
+static void add_subtree(const struct building *building, hwloc_obj_t object, int parent)
+{
+    struct graph *graph = building->graph;
+    if (hwloc_obj_type_is_io(object->type) && !leads_to_device(object))
+        return;
+    if (is_gpu(object) || nic_device(object)) {
+        add_device(building, object, parent);
+        return;
+    }
+    if (!object->parent) {
+        add_vertex(graph, VERTEX_MACHINE, object, &parent);
+    } else if (object->type == HWLOC_OBJ_PACKAGE) {
+        struct vertex *vertex = add_vertex(graph, VERTEX_PACKAGE, object, &parent);
+        snprintf(vertex->name, sizeof vertex->name, "%u", object->logical_index);
+    } else if (object->type == HWLOC_OBJ_BRIDGE) {
+        add_bridge(graph, object, &parent);
+    }
+    if (object->memory_first_child && hwloc_obj_type_is_normal(object->type))
+        add_numa_node(building, object, &parent);
+    for (hwloc_obj_t child = hwloc_get_next_child(building->tree, object, NULL); child;
+         child = hwloc_get_next_child(building->tree, object, child))
+        add_subtree(building, child, parent);
+}
+
+static size_t count_objects(hwloc_topology_t tree, hwloc_obj_t object)
+{
+    size_t count = 1;
+    for (hwloc_obj_t child = hwloc_get_next_child(tree, object, NULL); child;
+         child = hwloc_get_next_child(tree, object, child))
+        count += count_objects(tree, child);
+    return count;
+}
+
+/* Leaves in use the fast NICs, and of those the ones with RDMA if there are any. */
+static void choose_nics(struct graph *graph)
+{
+    struct vertex *end = graph->vertices + graph->vertex_count;
+    int best = 0;
+    bool rdma = false;
+    for (const struct vertex *nic = graph->vertices; nic < end; nic++)
+        if (nic->in_use && nic->bandwidth > best)
+            best = nic->bandwidth;
+    for (struct vertex *nic = graph->vertices; nic < end; nic++) {
+        if (nic->bandwidth && nic->bandwidth <= best / OUTCLASSED)
+            nic->in_use = false;
+        rdma |= nic->in_use && nic->rdma;
+    }
+    for (struct vertex *nic = graph->vertices; nic < end; nic++)
+        nic->in_use &= nic->rdma == rdma;
+}
+
+int graph_vertex_above(const struct graph *graph, hwloc_obj_t object)
+{
+    for (; object; object = object->parent)
+        for (int i = graph->vertex_count - 1; i >= 0; i--)
+            if (graph->vertices[i].object == object)
+                return i;
+    return 0;
+}
+
+/* A matrix lists GPUs by their OS devices, NVSwitches by their PCI devices, and packages. */
+static int end_of_link(const struct graph *graph, hwloc_obj_t object)
+{
+    if (object && object->type == HWLOC_OBJ_OS_DEVICE)
+        object = object->parent;
+    if (!object)
+        return NO_VERTEX;
+    if (object->type == HWLOC_OBJ_PCI_DEVICE && !is_gpu(object))
+        return FABRIC;
+    for (int i = 1; i < graph->vertex_count; i++)
+        if (graph->vertices[i].object == object)
+            return i;
+    return NO_VERTEX;
+}
+
+static bool is_gpu_vertex(const struct graph *graph, int vertex)
+{
+    return vertex >= 0 && graph->vertices[vertex].kind == VERTEX_GPU;
+}
+
+static rondo_status add_matrix(struct graph *graph, const struct hwloc_distances_s *matrix,
+                               enum medium medium)
+{
+    rondo_status status = RONDO_OK;
+    for (size_t row = 0; row < matrix->nbobjs; row++) {
+        int gpu = end_of_link(graph, matrix->objs[row]);
+        for (size_t column = 0; column < matrix->nbobjs && !status; column++) {
+            int other = end_of_link(graph, matrix->objs[column]);
+            hwloc_uint64_t value = matrix->values[row * matrix->nbobjs + column];
+            if (!value || !is_gpu_vertex(graph, gpu) || other == NO_VERTEX ||
+                (is_gpu_vertex(graph, other) && other <= gpu))
+                continue;
+            struct fast_link link = {gpu, other, other == FABRIC ? MEDIUM_NVSWITCH : medium,
+                                     value < INT_MAX ? (int)value : INT_MAX};
+            status = graph_add_link(graph, link);
+        }
+    }
+    return status;
+}
+
+static rondo_status add_links(hwloc_topology_t tree, const char *name, enum medium medium,
+                              struct graph *graph)
+{
+    unsigned count = 1;
+    struct hwloc_distances_s *matrix;
+    if (hwloc_distances_get_by_name(tree, name, &count, &matrix, 0) != 0 || count == 0)
+        return RONDO_OK;
+    rondo_status status = add_matrix(graph, matrix, medium);
+    hwloc_distances_release(tree, matrix);
+    return status;
+}
+
+rondo_status graph_build(hwloc_topology_t tree, bool live, struct graph *graph)
+{
+    hwloc_obj_t root = hwloc_get_root_obj(tree);
+    /* An object makes at most one vertex for itself, and one for a memory child. */
+    *graph = (struct graph){.vertices = calloc(count_objects(tree, root), sizeof(struct vertex))};
+    struct building building = {tree, live, graph, hwloc_bitmap_alloc()};
+    rondo_status status =
+        graph->vertices && building.cpus ? RONDO_OK : FAIL_NO_MEMORY("the topology");
+    if (!status) {
+        add_subtree(&building, root, NO_VERTEX);
+        choose_nics(graph);
+        status = add_links(tree, "NVLinkBandwidth", MEDIUM_NVLINK, graph);
+    }
+    if (!status)
+        status = add_links(tree, "XGMIBandwidth", MEDIUM_XGMI, graph);
+    hwloc_bitmap_free(building.cpus);
+    if (status)
+        graph_free(graph);
+    return status;
+}
