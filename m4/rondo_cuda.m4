@@ -7,7 +7,7 @@ AC_ARG_WITH([cuda],
     [], [with_cuda=search])
 AC_ARG_WITH([cuda-arch],
     [AS_HELP_STRING([--with-cuda-arch=LIST],
-        [build kernels for these alone, as in 80,90 (default: 80 to 120, as nvcc knows them)])])
+        [build kernels for these alone, as in 80,90 or oldest,newest (default: 80 to 120, as nvcc knows them)])])
 AC_ARG_VAR([NVCC], [the CUDA compiler, unless --with-cuda names a folder])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
 
@@ -43,13 +43,17 @@ AS_IF([test -z "$cuda_missing"], [
 
 AS_IF([test -z "$cuda_missing"], [
     cuda_known=$("$NVCC" --list-gpu-arch | sed 's/compute_//' | sort -n | tr '\n' ' ')
-    cuda_archs=
-    for arch in $(echo "${with_cuda_arch:-80 86 89 90 100 110 120}" |
-                  sed 's/sm_//g' | tr ', ' '\n\n' | sort -n | uniq); do
+    cuda_default= cuda_archs=
+    for arch in 80 86 89 90 100 110 120; do
+        AS_CASE([" $cuda_known"],
+            [*" $arch "*], [cuda_default="${cuda_default:+$cuda_default }$arch"])
+    done
+    for arch in $(echo "${with_cuda_arch:-$cuda_default}" |
+                  sed "s/sm_//g; s/oldest/${cuda_default%% *}/; s/newest/${cuda_default##* }/" |
+                  tr ', ' '\n\n' | sort -n | uniq); do
         AS_CASE([" $cuda_known"],
             [*" $arch "*], [cuda_archs="$cuda_archs $arch"],
-            [AS_IF([test -n "$with_cuda_arch"],
-                [AC_MSG_ERROR([nvcc does not know architecture $arch; it knows $cuda_known])])])
+            [AC_MSG_ERROR([nvcc does not know architecture $arch; it knows $cuda_known])])
     done
     AS_IF([test -z "$cuda_archs"],
         [AC_MSG_ERROR([--with-cuda-arch names no architecture; nvcc knows $cuda_known])])
