@@ -28,9 +28,11 @@ rondo_pkg_config() {
         PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@" rondo
 }
 
+# A function's type is declared much as a function is, so typedefs are cut out.
 declared_functions() {
     printf '#include "%s"\n' "$includedir"/rondo.h "$includedir"/rondo/*.h |
-        "${cc[@]}" -E -P -I"$includedir" -x c - | grep -oE '\brondo_\w+\(' | tr -d '(' | sort -u
+        "${cc[@]}" -E -P -I"$includedir" -x c - | sed -z 's/\btypedef [^;{]*;//g' |
+        grep -oE '\brondo_\w+\(' | tr -d '(' | sort -u
 }
 
 # A symbol without a version keeps a mark that no function's name has.

@@ -56,9 +56,10 @@ references_resolve() {
 }
 
 # mandoc looks for referenced pages among the system's, so references_resolve checks ours instead.
+# In one file, its two streams would break into each other's lines.
 mandoc_is_content() {
-    mandoc -Tlint "$SOURCE_DIR"/man/*.[1-8] >"$scratch/lint" 2>&1
-    [ $? -le 1 ] && ! grep -v -e 'referenced manual not found' -e 'mandoc\.db' "$scratch/lint"
+    mandoc -Tlint "$SOURCE_DIR"/man/*.[1-8] >"$scratch/lint" 2>"$scratch/lint-errors"
+    [ $? -le 1 ] && ! grep -hv -e 'referenced manual not found' -e 'mandoc\.db' "$scratch"/lint*
 }
 
 uninstalls() {
