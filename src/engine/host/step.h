@@ -56,7 +56,8 @@ static inline struct piece piece_at(const struct run *run, const struct step *st
 static inline void copy_piece(const struct run *run, struct piece to, struct piece from,
                               size_t bytes)
 {
-    if (to.address == from.address)
+    /* An empty piece may have no address. */
+    if (to.address == from.address || !to.address || !from.address)
         return;
     if (memory_on_device(to.memory) || memory_on_device(from.memory)) {
         rondo_status status = memory_copy(to.address, to.memory, from.address, from.memory, bytes);
