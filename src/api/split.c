@@ -80,9 +80,11 @@ rondo_status rondo_comm_shrink(rondo_comm *parent, const int *exclude, int count
     if (!comm)
         return FAIL_NULL("comm");
     *comm = NULL;
+    if (!parent)
+        return FAIL_NULL("parent");
     rondo_status status = making_check_when(when);
     /* One whose set-up failed still knows its ranks. */
-    if (!status && !(parent && parent->formed && !parent->setups))
+    if (!status && !(parent->formed && !parent->setups))
         status = check_comm(parent, "parent");
     if (status)
         return status;
