@@ -35,20 +35,15 @@ rondo_status cuda_graph_follow(void *event, void *stream)
     return DRIVER(cuStreamWaitEvent, stream, event, CU_EVENT_WAIT_EXTERNAL);
 }
 
-static rondo_status cut_loose(CUgraph graph, CUgraphNode node)
+/* A graph that allocates or frees memory refuses this. Its edges then stay, which is only slower.
+ */
+static void cut_loose(CUgraph graph, CUgraphNode node)
 {
-    for (;;) {
-        CUgraphNode before;
-        size_t count = 1;
-        rondo_status status =
-            driver_check(driver.dependencies(node, &before, &count), "cuGraphNodeGetDependencies");
-        if (status || !count)
-            return status;
-        status = driver_check(driver.remove_edges(graph, &before, &node, 1),
-                              "cuGraphRemoveDependencies");
-        if (status)
-            return status;
-    }
+    CUgraphNode before;
+    size_t count = 1;
+    while (driver.dependencies(node, &before, &count) == CUDA_SUCCESS && count &&
+           driver.remove_edges(graph, &before, &node, 1) == CUDA_SUCCESS)
+        count = 1;
 }
 
 /* A record between each two calls would lengthen every one. Nodes cannot be taken out of a graph
@@ -66,7 +61,7 @@ rondo_status cuda_graph_record(void *event, void *stream, void **node)
         return status;
     if (!*node)
         return DRIVER(cuGraphAddEventRecordNode, (CUgraphNode *)node, graph, tips, count, event);
-    status = cut_loose(graph, *node);
+    cut_loose(graph, *node);
     for (size_t i = 0; i < count && !status; i++)
         status = driver_check(driver.add_edges(graph, tips + i, (CUgraphNode *)node, 1),
                               "cuGraphAddDependencies");
