@@ -101,6 +101,9 @@ rondo_status stream_engine_create(const rondo_device_table *table, int device, i
         status = table->event_create(false, &engine->mark);
     if (!status)
         status = table->stream_create(urgent, &engine->stream);
+    /* A capture might drop its wait for an event that has never been recorded. */
+    if (!status)
+        status = table->event_record(engine->mark, engine->stream);
     if (status)
         stream_engine_destroy(engine);
     else
