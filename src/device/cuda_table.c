@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { IMAGES = 4 };
+enum { IMAGES = 4, LONGEST_PARTIAL_ARGUMENT = 4096 };
 
 /* What is made once for a device, and kept. Rondo works in the primary context, as the CUDA runtime
  * does. */
@@ -277,6 +277,7 @@ static rondo_status find_kernel(const void *image, const char *name, void **kern
     return status;
 }
 
+/* Up to 4 KiB, `bytes` may be only the start of the kernel's argument. A longer one is whole. */
 static rondo_status launch(void *kernel, int blocks, int threads, const void *argument,
                            size_t bytes, void *stream)
 {
@@ -284,8 +285,10 @@ static rondo_status launch(void *kernel, int blocks, int threads, const void *ar
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)argument, CU_LAUNCH_PARAM_BUFFER_SIZE,
                      &bytes, CU_LAUNCH_PARAM_END};
     /* NOLINTEND(performance-no-int-to-ptr) */
+    void *arguments[] = {(void *)argument};
+    bool whole = bytes > LONGEST_PARTIAL_ARGUMENT;
     return DRIVER(cuLaunchKernel, kernel, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
-                  stream, NULL, extra);
+                  stream, whole ? arguments : NULL, whole ? NULL : extra);
 }
 
 const struct device_kernels cuda_kernels = {find_kernel, launch};

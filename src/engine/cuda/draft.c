@@ -126,7 +126,7 @@ rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t bl
     const struct device_kernels *kernels = device_kernels(draft->table);
     bool stashed = head->bytes > USUAL_ARGUMENT;
     rondo_status status =
-        stashed ? kernels->launch(draft->stasher, 1, KERNEL_THREADS, head, head->bytes, stream)
+        stashed ? kernels->launch(draft->stasher, 1, KERNEL_THREADS, head, LARGEST_ARGUMENT, stream)
                 : RONDO_OK;
     return status ? status
                   : kernels->launch(draft->runner, (int)blocks, KERNEL_THREADS, head,
