@@ -45,6 +45,7 @@ static void replay_trial(const rank *self, const workspace &space, const gpu_mem
     cudaGraphExec_t graph = capture_end(self, space);
     for (int replay = 0; replay < 3; replay++) {
         run_refill(&captured);
+        rank_barrier(self); /* a pageable copy might block behind a peer's kernel */
         EXPECT_CUDA(cudaGraphLaunch(graph, space.stream));
         EXPECT_CUDA(cudaStreamSynchronize(space.stream));
         EXPECT_OK(rondo_comm_status(self->comm));
@@ -191,9 +192,10 @@ static void captured_calls(rank *self)
 {
     workspace space = workspace_open(self, MIB);
     first_call(self, space);
-    every_operation(self, space);
     order_between_streams(self, space);
     many_replays(self, space);
+    /* Last, as graphs have streams of their own, and so many may come to share hardware queues. */
+    every_operation(self, space);
     workspace_close(self, space);
 }
 
