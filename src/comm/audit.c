@@ -1,8 +1,15 @@
 /* Two ranks that each take themselves for the root of a broadcast never read each other's messages,
- * so no signature is compared. Each rank's monitor therefore shows its new calls to the next rank.
- * Any difference lies between some two neighbours, and a rank that calls last has one on each side.
+ * so no signature is compared. Each rank's monitor therefore shows its new calls to both
+ * neighbours. Any difference lies between some two, and the one that calls later shows the other.
  */
 #include "comm/audit.h"
+
+static void show_to(rondo_comm *comm, int rank, const struct record calls[REMEMBERED_CALLS])
+{
+    const struct notice notice = {comm->id, NOTICE_CALLS, comm->rank, rank, 0};
+    if (!comm->health.left[rank] && !process_lost(comm->processes[rank]))
+        notice_send(comm->processes[rank], notice, calls, REMEMBERED_CALLS * sizeof *calls, -1);
+}
 
 static void show_calls(rondo_comm *comm, enum ordering ordering)
 {
@@ -14,10 +21,9 @@ static void show_calls(rondo_comm *comm, enum ordering ordering)
     struct record calls[REMEMBERED_CALLS];
     for (uint32_t i = 0; i < REMEMBERED_CALLS; i++)
         calls[i] = health_recall_record(comm, ordering, last - (REMEMBERED_CALLS - 1) + i);
-    int next = (comm->rank + 1) % comm->size;
-    const struct notice notice = {comm->id, NOTICE_CALLS, comm->rank, next, 0};
-    if (!comm->health.left[next] && !process_lost(comm->processes[next]))
-        notice_send(comm->processes[next], notice, calls, sizeof calls, -1);
+    show_to(comm, (comm->rank + 1) % comm->size, calls);
+    if (comm->size > 2)
+        show_to(comm, (comm->rank + comm->size - 1) % comm->size, calls);
 }
 
 void audit_tick(rondo_comm *comm)

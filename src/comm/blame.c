@@ -20,9 +20,11 @@ enum standing {
     WAITS_TOO,
     HAS_LEFT,
     IS_AHEAD,
-    HAS_CALLED, /* and yet is not waiting in the call */
+    WAITS_AFTER_CALLING, /* in another call */
+    HAS_CALLED,          /* and yet waits in nothing */
     STUCK_EARLIER,
     IS_GONE,
+    WAITS_BEFORE_CALLING,
     HAS_NOT_CALLED,
     IS_SILENT
 };
@@ -30,6 +32,11 @@ enum standing {
 static bool is_start_up(const struct signature *call)
 {
     return signature_ordering(call) == ORDERED_BY_SETUP && call->operation == SETUP_CREATE;
+}
+
+static bool waits(const struct whereabouts *said)
+{
+    return said->stuck.call || *said->elsewhere;
 }
 
 static enum standing standing_of(const rondo_comm *comm, int rank)
@@ -43,11 +50,13 @@ static enum standing standing_of(const rondo_comm *comm, int rank)
         return HAS_LEFT;
     if (!reply->came)
         return process_lost(comm->processes[rank]) ? IS_GONE : IS_SILENT;
-    if (!reply->said.known)
-        return is_start_up(call) ? HAS_NOT_CALLED : IS_GONE;
+    if (!reply->said.known && !is_start_up(call))
+        return IS_GONE;
     if (stuck->call && signature_ordering(stuck) == signature_ordering(call))
         return call_before(stuck->call, call->call) ? STUCK_EARLIER : IS_AHEAD;
-    return call_before(reply->said.last.call, call->call) ? HAS_NOT_CALLED : HAS_CALLED;
+    if (call_before(reply->said.last.call, call->call))
+        return waits(&reply->said) ? WAITS_BEFORE_CALLING : HAS_NOT_CALLED;
+    return waits(&reply->said) ? WAITS_AFTER_CALLING : HAS_CALLED;
 }
 
 const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES])
@@ -86,6 +95,7 @@ static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
     case IS_SILENT:
         snprintf(text, bytes, "does not answer; it is stopped or cut off");
         break;
+    case WAITS_BEFORE_CALLING:
     case HAS_NOT_CALLED:
         explain_absence(call, said, text, bytes);
         break;
@@ -98,6 +108,7 @@ static void explain(const rondo_comm *comm, int rank, char *text, size_t bytes)
         snprintf(text, bytes, "waits in %s, call %u", signature_operation(&said->stuck),
                  said->stuck.call);
         break;
+    case WAITS_AFTER_CALLING:
     case HAS_CALLED:
         if (is_message(&said->stuck))
             snprintf(text, bytes, "has called it, but waits in %s", name_call(&said->stuck, stuck));
@@ -144,18 +155,43 @@ static int awaited_by(const rondo_comm *comm, int rank)
     return peer < comm->size ? peer : -1;
 }
 
-/* A rank that waits for a message is only a link in a chain. This names the chain's end, unless it
- * is a circle. */
+/* A rank that is silent, or else the furthest behind of those that wait in nothing, or -1. */
+static int idlest(const rondo_comm *comm)
+{
+    const struct reply *replies = comm->inquiry->replies;
+    int found = -1;
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (rank == comm->rank || is_gone(comm, rank) || waits(&replies[rank].said))
+            continue;
+        if (!replies[rank].came)
+            return rank;
+        if (found < 0 || call_before(replies[rank].said.last.call, replies[found].said.last.call))
+            found = rank;
+    }
+    return found;
+}
+
+/* A rank that waits is only a link in a chain. This names the chain's end, unless it is a circle.
+ * A collective does not say whom it waits for, so past one of those the end is a guess. */
 static void explain_chain(const rondo_comm *comm, int first, char text[ERROR_TEXT_BYTES])
 {
     char name[NAME_TEXT_BYTES], why[REASON_BYTES];
     int last = first;
     for (int links = 0; links < comm->size && awaited_by(comm, last) >= 0; links++)
         last = awaited_by(comm, last);
-    if (last == first || last == comm->rank || awaited_by(comm, last) >= 0)
+    if (last == comm->rank || awaited_by(comm, last) >= 0)
+        return;
+    const struct whereabouts *said = &comm->inquiry->replies[last].said;
+    bool waits_too =
+        !is_message(&said->stuck) && same_number(&said->stuck, &comm->inquiry->stall.call);
+    int guess = waits(said) && !waits_too ? idlest(comm) : -1;
+    if (guess >= 0)
+        last = guess;
+    if (last == first)
         return;
     explain_partner(comm, last, why, sizeof why);
-    append(text, "; that leads to %s, which %s", rank_name(comm, last, name), why);
+    append(text, "; that %s to %s, which %s", guess < 0 ? "leads" : "may lead",
+           rank_name(comm, last, name), why);
 }
 
 /* Also counts the other ranks that are as much to blame. */

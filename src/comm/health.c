@@ -6,15 +6,19 @@
 #include "comm/comm.h"
 #include "comm/mail.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* A stall is over when it has not been reported for this long. */
 static const double stall_fades = 0.3;
 
-/* How long a broken transfer waits for the news that explains it. */
-static const double suspicion_grace = 1.5;
+/* How long a broken transfer waits for the news that explains it. A rank that is out of
+ * descriptors has an explanation, which must come before its peers give up on it. */
+static const double suspicion_grace = 1.5, starved_grace = 0.2;
 
 /* The word of a signature that holds its number. */
 enum { NUMBER_WORD = offsetof(struct signature, call) / sizeof(uint64_t) };
@@ -105,12 +109,28 @@ rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo
     return status;
 }
 
-static void spread(const rondo_comm *comm, const struct failure *failure)
+void health_repeat(const rondo_comm *comm, int rank)
 {
     const struct notice notice = {.comm = comm->id, .kind = NOTICE_FAULT, .from = comm->rank};
+    notice_send(comm->processes[rank], notice, &comm->health.failure, sizeof(struct failure), -1);
+}
+
+static void spread(const rondo_comm *comm)
+{
     for (int rank = 0; rank < comm->size; rank++)
         if (rank == 0 || comm->processes[rank] != comm->processes[rank - 1])
-            notice_send(comm->processes[rank], notice, failure, sizeof *failure, -1);
+            health_repeat(comm, rank);
+}
+
+/* The rank that failed first may have had no descriptors with which to reach all, or have died
+ * before it did. So the news also goes round the ranks, by the connections that set-up made. */
+static void relay(const rondo_comm *comm)
+{
+    const int neighbours[] = {(comm->rank + 1) % comm->size,
+                              (comm->rank + comm->size - 1) % comm->size};
+    for (size_t i = 0; i < COUNT_OF(neighbours); i++)
+        if (channel_connected(comm->processes[neighbours[i]]))
+            health_repeat(comm, neighbours[i]);
 }
 
 /* Needs the parent's lock. A twin has no streams to release. */
@@ -156,7 +176,9 @@ static void fail(rondo_comm *failed, const struct failure *failure, bool spreadi
     if (first) {
         comm->health.failure = *failure;
         if (spreading)
-            spread(comm, failure);
+            spread(comm);
+        else
+            relay(comm);
         comm->fault.status = (rondo_status)failure->status;
         for (rondo_comm *twin = comm->twins.first; twin; twin = twin->next_twin)
             pass_on(comm, twin);
@@ -272,18 +294,29 @@ static void on_mismatch(struct fault *fault, const struct signature *mine, int p
     health_mismatch((rondo_comm *)fault, mine, peer, theirs);
 }
 
+static bool is_out_of_descriptors(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+    return fd < 0 && (errno == EMFILE || errno == ENFILE);
+}
+
+/* UCX reports a socket that it could not open as it does a peer that does not answer. */
 static void on_suspect(struct fault *fault, int peer)
 {
     rondo_comm *comm = (rondo_comm *)fault;
     struct health *health = &comm->health;
-    char name[NAME_TEXT_BYTES];
+    char own[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES];
     pthread_mutex_lock(&comm->lock);
     if (health->suspicion_due == 0) {
-        health->suspicion_due = clock_now() + suspicion_grace;
-        health->suspicion.status = RONDO_ERROR_TRANSPORT;
+        bool starved = is_out_of_descriptors();
+        health->suspicion_due = clock_now() + (starved ? starved_grace : suspicion_grace);
+        health->suspicion.status = starved ? RONDO_ERROR_NO_MEMORY : RONDO_ERROR_TRANSPORT;
         snprintf(health->suspicion.text, sizeof health->suspicion.text,
-                 "a transfer between rank %d and %s broke: %.400s", comm->rank,
-                 rank_name(comm, peer, name), rondo_last_error());
+                 "a transfer between %s%s and %s broke: %.300s", rank_name(comm, comm->rank, own),
+                 starved ? ", which has no descriptors left," : "", rank_name(comm, peer, name),
+                 rondo_last_error());
     }
     pthread_mutex_unlock(&comm->lock);
 }

@@ -13,7 +13,7 @@ enum { NAME_TEXT_BYTES = 128 };
 struct history {
     uint32_t numbered; /* the calling thread's alone */
     uint64_t digest;   /* likewise; of all the calls that were accepted */
-    uint32_t audited;  /* the monitor's: the last that it has shown to the next rank */
+    uint32_t audited;  /* the monitor's: the last that it has shown to its neighbours */
     _Atomic uint32_t last, last_accepted;
     _Atomic uint64_t calls[REMEMBERED_CALLS][SIGNATURE_WORDS + 1]; /* each with the digest so far */
 };
@@ -66,6 +66,9 @@ void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
 
 /* Takes on the failure that another rank has spread for that id, if it concerns this one. */
 void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure);
+
+/* Tells one rank's process of the failure that the communicator has. */
+void health_repeat(const rondo_comm *comm, int rank);
 
 /* What this rank's peers need to know when it leaves. */
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);

@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* An inquiry's tag is odd. */
+enum { TAG_IF_LEFT = 0 };
+
 static const double first_after = 0.25;
 static const double answers_within = 0.6;
 static const double still_stuck_within = 0.02;
@@ -55,7 +58,8 @@ void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver
 }
 
 /* Where threads are the ranks, only a rank's own family of communicators speaks for it. */
-static void find_wait_elsewhere(const rondo_comm *comm, char text[CALL_TEXT_BYTES])
+static void find_wait_elsewhere(const rondo_comm *comm, const rondo_comm *except,
+                                char text[CALL_TEXT_BYTES])
 {
     bool alone = !comms_find(comm->id, comms_find(comm->id, NULL));
     uint64_t lineage = (comm->elder ? comm->elder : comm)->lineage;
@@ -63,7 +67,7 @@ static void find_wait_elsewhere(const rondo_comm *comm, char text[CALL_TEXT_BYTE
     double longest = 0;
     for (rondo_comm *other = comms_first(); other; other = other->next) {
         struct stall stall;
-        if (other == comm ||
+        if (other == except ||
             !(alone || (other->elder ? other->elder : other)->lineage == lineage) ||
             !health_stall(other, &stall) || !stall.blocked || stall.seconds <= longest)
             continue;
@@ -73,13 +77,18 @@ static void find_wait_elsewhere(const rondo_comm *comm, char text[CALL_TEXT_BYTE
     }
 }
 
-struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct question *question)
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const rondo_comm *elder,
+                                       const struct question *question)
 {
     const struct signature *asked = &question->call;
     if (question->warning)
         warning.heard = clock_now();
-    if (!comm)
-        return (struct whereabouts){.leaver.rank = -1};
+    if (!comm) {
+        struct whereabouts unknown = {.leaver.rank = -1, .warns = warning.claimed};
+        if (elder)
+            find_wait_elsewhere(elder, NULL, unknown.elsewhere);
+        return unknown;
+    }
     enum ordering ordering = is_message(asked) ? ORDERED_BY_HOST : signature_ordering(asked);
     struct stall stall;
     if (health_stall(comm, &stall) && !is_message(asked) && signature_equal(&stall.call, asked))
@@ -93,12 +102,23 @@ struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct question *
         .warns = warning.claimed,
     };
     if (!stall.blocked)
-        find_wait_elsewhere(comm, said.elsewhere);
+        find_wait_elsewhere(comm, comm, said.elsewhere);
     return said;
+}
+
+/* Until all have greeted, a rank that lacks the communicator may have yet to make it. */
+rondo_status inquiry_ask_if_left(const rondo_comm *comm, int rank)
+{
+    const struct notice notice = {comm->id, NOTICE_QUESTION, comm->rank, rank, TAG_IF_LEFT};
+    return comm->greeted ? notice_send(comm->processes[rank], notice, NULL, 0, -1) : RONDO_OK;
 }
 
 void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct whereabouts *answer)
 {
+    if (tag == TAG_IF_LEFT) {
+        comm->health.left[from] |= !answer->known;
+        return;
+    }
     struct inquiry *inquiry = comm->inquiry;
     if (!inquiry || inquiry->tag != tag || inquiry->replies[from].came)
         return;
@@ -139,7 +159,7 @@ static bool is_deserted(const rondo_comm *comm, const struct stall *stall)
 
 static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, bool warns, double now)
 {
-    static uint32_t last_tag;
+    static uint32_t last_tag = 1;
     struct inquiry *inquiry =
         calloc(1, sizeof *inquiry + (size_t)comm->size * sizeof(struct reply));
     if (!inquiry) {
@@ -148,7 +168,7 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, boo
     }
     bool asks_all = !is_message(&stall->call) || overdue || warns;
     *inquiry =
-        (struct inquiry){.tag = ++last_tag,
+        (struct inquiry){.tag = last_tag += 2,
                          .stall = *stall,
                          .overdue = overdue,
                          .warning = warns,
@@ -158,7 +178,7 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, boo
     comm->inquiry = inquiry;
     warning.claimed |= warns;
     warning.heard = warns ? now : warning.heard;
-    const struct question question = {stall->call, warns};
+    const struct question question = {stall->call, warns, comm->elder ? comm->elder->id : 0};
     for (int rank = 0; rank < comm->size; rank++) {
         if (rank == comm->rank || !(asks_all || rank == inquiry->asked) || is_gone(comm, rank))
             continue;

@@ -5,7 +5,7 @@
  * A message has no number to compare. Its rank asks only the peer, to learn whether that has left,
  * and at the deadline what it is doing.
  *
- * The monitor calls all of these, holding the list's lock.
+ * The monitor calls these, holding the list's lock.
  */
 #ifndef RONDO_COMM_INQUIRY_H
 #define RONDO_COMM_INQUIRY_H
@@ -15,8 +15,12 @@
 /* Starts or concludes one, if it is time. */
 void inquiry_tick(rondo_comm *comm, double now);
 
-/* This rank's answer. `comm` is NULL where it has no such communicator. */
-struct whereabouts inquiry_whereabouts(rondo_comm *comm, const struct question *question);
+/* This rank's answer. `comm` and the question's `elder` are NULL where it has no such one. */
+struct whereabouts inquiry_whereabouts(rondo_comm *comm, const rondo_comm *elder,
+                                       const struct question *question);
+
+/* Has the rank marked as having left, if it has. Any thread may call this one, without the lock. */
+rondo_status inquiry_ask_if_left(const rondo_comm *comm, int rank);
 
 void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag,
                          const struct whereabouts *answer);

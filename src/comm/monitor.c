@@ -76,15 +76,22 @@ static void on_left(const struct notice *notice, const struct leaver leavers[ORD
     comms_unlock();
 }
 
+static rondo_comm *find_rank(uint64_t id, int rank)
+{
+    rondo_comm *comm = comms_find(id, NULL);
+    while (comm && comm->rank != rank)
+        comm = comms_find(id, comm);
+    return comm;
+}
+
 static void on_word_to_rank(struct process *from, const struct notice *notice,
                             const union notice_body *body)
 {
     comms_lock();
-    rondo_comm *comm = comms_find(notice->comm, NULL);
-    while (comm && comm->rank != notice->to)
-        comm = comms_find(notice->comm, comm);
+    rondo_comm *comm = find_rank(notice->comm, notice->to);
     if (notice->kind == NOTICE_QUESTION) {
-        struct whereabouts answer = inquiry_whereabouts(comm, &body->question);
+        struct whereabouts answer =
+            inquiry_whereabouts(comm, find_rank(body->question.elder, notice->to), &body->question);
         const struct notice reply = {notice->comm, NOTICE_ANSWER, notice->to, notice->from,
                                      notice->tag};
         notice_send(from, reply, &answer, sizeof answer, -1);
@@ -162,13 +169,20 @@ void monitor_catch_up(rondo_comm *comm)
 {
     for (size_t i = 0; i < min_size(fault_count, COUNT_OF(recent_faults)); i++)
         health_adopt(comm, recent_faults[i].comm, &recent_faults[i].failure);
+    for (int rank = 0; rank < comm->size && !fault_status(&comm->fault); rank++)
+        if (process_lost(comm->processes[rank]) && notice_died(comm->processes[rank]))
+            mourn(comm, comm->processes[rank], "has died");
 }
 
-/* Only a process with a connection to this one would take its end for a death. */
-void monitor_announce_leaving(const rondo_comm *comm)
+/* Only a process with a connection to this one would take its end for a death. A failure goes
+ * first, lest this rank's leaving be blamed for it. */
+void monitor_announce_leaving(rondo_comm *comm)
 {
     if (!comm->formed)
         return;
+    bool failed = fault_status(&comm->fault);
+    if (!failed)
+        audit_tick(comm);
     struct leaver leavers[ORDERINGS];
     for (int ordering = 0; ordering < ORDERINGS; ordering++)
         leavers[ordering] = health_as_leaver(comm, ordering);
@@ -176,8 +190,11 @@ void monitor_announce_leaving(const rondo_comm *comm)
     for (int rank = 0; rank < comm->size; rank++) {
         struct process *process = comm->processes[rank];
         bool told = rank > 0 && process == comm->processes[rank - 1];
-        if (!told && (process == channel_self() || channel_connected(process)))
-            notice_send(process, notice, leavers, sizeof leavers, -1);
+        if (told || (process != channel_self() && !channel_connected(process)))
+            continue;
+        if (failed)
+            health_repeat(comm->elder ? comm->elder : comm, rank);
+        notice_send(process, notice, leavers, sizeof leavers, -1);
     }
 }
 
@@ -244,7 +261,8 @@ static void at_exit(void)
     }
     char name[NAME_TEXT_BYTES];
     for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
-        if (!comm->ready || !host_engine_idle(comm->host) || !streams_idle(comm))
+        bool busy = !comm->ready || !host_engine_idle(comm->host) || !streams_idle(comm);
+        if (busy && !comm->shrinking)
             health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has exited in the middle of a call",
                         rank_name(comm, comm->rank, name));
         monitor_announce_leaving(comm);

@@ -12,6 +12,6 @@ rondo_status monitor_start(void);
 /* These two need the list's lock. The first gives a new communicator the news that came before it.
  */
 void monitor_catch_up(rondo_comm *comm);
-void monitor_announce_leaving(const rondo_comm *comm);
+void monitor_announce_leaving(rondo_comm *comm);
 
 #endif

@@ -15,7 +15,7 @@ enum notice_kind {
     NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
     NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
     NOTICE_ANSWER,
-    NOTICE_CALLS,       /* a rank's latest, for the next rank to compare with its own */
+    NOTICE_CALLS,       /* a rank's latest, for its neighbours to compare with their own */
     NOTICE_BALLOT,      /* of the survivors; see shrink.c */
     NOTICE_APPLICATION, /* to the process that made an id; see meeting.h */
     NOTICE_VERDICT      /* its answer, a letter */
@@ -55,6 +55,7 @@ struct whereabouts {
 struct question {
     struct signature call;
     uint64_t warning; /* the asker means to warn that the call is late */
+    uint64_t elder;   /* of a twin: its parent's id, which speaks for a rank that has not made it */
 };
 
 enum { REMEMBERED_CALLS = 32 };

@@ -9,6 +9,7 @@
 #include "comm/shrink.h"
 
 #include "base/backoff.h"
+#include "comm/inquiry.h"
 
 #include <stdlib.h>
 
@@ -61,30 +62,55 @@ void shrink_discard(const rondo_comm *comm)
     }
 }
 
-/* With no ballot it only connects, so that the rank's end will be noticed. */
-static rondo_status tell(const struct election *election, int rank, bool with_ballot)
+static rondo_status tell(const struct election *election, int rank)
 {
     const rondo_comm *comm = election->setup->comm;
     const struct notice notice = {comm->id, NOTICE_BALLOT, comm->rank, rank, 0};
-    return notice_send(comm->processes[rank], notice, election->mine,
-                       with_ballot ? election->bytes : 0, -1);
+    return notice_send(comm->processes[rank], notice, election->mine, election->bytes, -1);
+}
+
+/* Comes before waiting for a rank. It connects, so that the rank's end will be noticed. One that
+ * freed the parent told only those that it was connected with, so it is asked. */
+static rondo_status approach(const struct election *election, int rank)
+{
+    rondo_status status = tell(election, rank);
+    return status ? status : inquiry_ask_if_left(election->parent, rank);
 }
 
 enum news { NO_NEWS, HAS_SPOKEN, IS_GONE };
 
-static enum news news_of(const struct election *election, int rank)
+static bool is_for(const struct election *election, const struct kept_ballot *ballot)
 {
     const rondo_comm *comm = election->setup->comm;
+    int from = ballot->notice.from;
+    return ballot->notice.comm == comm->id && ballot->notice.to == comm->rank &&
+           ballot->bytes == election->bytes && from >= 0 && from < comm->size &&
+           !election->excluded[from];
+}
+
+/* Ranks whose lists differ may follow different chairs, so every ballot's list is compared, and not
+ * just the awaited one's. From a lower rank, only a decision is news. */
+static enum news news_of(const struct election *election, int rank)
+{
+    rondo_comm *comm = election->setup->comm;
+    char name[NAME_TEXT_BYTES];
     comms_lock();
     bool gone = election->parent->health.left[rank] || process_lost(comm->processes[rank]);
-    const struct kept_ballot *ballot = kept;
-    while (ballot && (ballot->notice.comm != comm->id || ballot->notice.from != rank ||
-                      ballot->notice.to != comm->rank || ballot->bytes != election->bytes))
-        ballot = ballot->next;
-    if (ballot)
-        memcpy(election->heard, ballot->data, ballot->bytes);
+    const struct ballot *latest = NULL;
+    for (const struct kept_ballot *each = kept; each; each = each->next) {
+        const struct ballot *ballot = (const struct ballot *)each->data;
+        if (!is_for(election, each))
+            continue;
+        if (ballot->excluded != election->mine->excluded)
+            health_fail(comm, RONDO_ERROR_MISMATCH, false, "rank %d and %s exclude different ranks",
+                        comm->rank, rank_name(comm, each->notice.from, name));
+        if (!latest && each->notice.from == rank && (rank > comm->rank || ballot->chair >= 0))
+            latest = ballot;
+    }
+    if (latest)
+        memcpy(election->heard, latest, election->bytes);
     comms_unlock();
-    return ballot ? HAS_SPOKEN : gone ? IS_GONE : NO_NEWS;
+    return latest ? HAS_SPOKEN : gone ? IS_GONE : NO_NEWS;
 }
 
 /* Waits for a rank's latest ballot, which it leaves in `heard`, or for its end. */
@@ -92,7 +118,6 @@ static rondo_status hear(const struct election *election, int rank, bool *spoke)
 {
     struct setup *setup = election->setup;
     rondo_comm *comm = setup->comm;
-    char name[NAME_TEXT_BYTES];
     struct backoff backoff = {.crowded = true};
     enum news news;
     while (!(news = news_of(election, rank)) && !fault_status(&comm->fault)) {
@@ -103,9 +128,6 @@ static rondo_status hear(const struct election *election, int rank, bool *spoke)
             comm->fault.stalled(&comm->fault, &setup->call, waited, mail_awaited(setup));
     }
     *spoke = news == HAS_SPOKEN;
-    if (*spoke && election->heard->excluded != election->mine->excluded)
-        health_fail(comm, RONDO_ERROR_MISMATCH, false, "rank %d and %s exclude different ranks",
-                    comm->rank, rank_name(comm, rank, name));
     return fault_status(&comm->fault);
 }
 
@@ -121,7 +143,7 @@ static rondo_status preside(const struct election *election)
     struct ballot *mine = election->mine;
     rondo_status status = RONDO_OK;
     for (int rank = comm->rank + 1; rank < comm->size && !status; rank++)
-        status = election->excluded[rank] ? RONDO_OK : tell(election, rank, false);
+        status = election->excluded[rank] ? RONDO_OK : approach(election, rank);
     mine->survives[comm->rank] = true;
     for (int rank = comm->rank + 1; rank < comm->size && !status; rank++) {
         bool spoke = false;
@@ -141,7 +163,7 @@ static rondo_status decide(const struct election *election)
     rondo_status status = RONDO_OK;
     for (int chair = 0; chair < comm->rank && election->mine->chair < 0 && !status; chair++) {
         bool spoke = false;
-        if (!election->excluded[chair] && !(status = tell(election, chair, true)))
+        if (!election->excluded[chair] && !(status = approach(election, chair)))
             status = hear(election, chair, &spoke);
         if (spoke)
             adopt_if_newer(election);
@@ -150,7 +172,7 @@ static rondo_status decide(const struct election *election)
         status = preside(election);
     for (int rank = 0; rank < comm->size && !status; rank++)
         if (rank != comm->rank && election->mine->survives[rank])
-            status = tell(election, rank, true);
+            status = tell(election, rank);
     return status;
 }
 
