@@ -98,7 +98,9 @@ rondo_status tensor_allocate(const struct view *in, int ranks, DLManagedTensor *
         {NULL, in->tensor->device, dimensions, in->tensor->dtype, shape, strides, 0},
         made,
         delete_tensor};
-    if (made->memory.kind == MEMORY_MANAGED)
+    /* An empty input has no memory to ask about, so its own word counts. */
+    if (in->count ? in->memory.kind == MEMORY_MANAGED
+                  : in->tensor->device.device_type == kDLCUDAManaged)
         replace_managed(&made->memory, &made->managed.dl_tensor);
     size_t bytes = in->count * in->element_bytes * (size_t)ranks;
     rondo_status status =
