@@ -334,6 +334,9 @@ static void run_as_threads(int ranks, int gpus)
     std::thread threads[MOST_RANKS];
     for (int rank = 0; rank < ranks; rank++)
         devices[rank] = rank % gpus;
+    /* Ranks that share a GPU would divide all of it between their collectives, and leave the GEMMs
+     * nothing to run on meanwhile. A step without overlap is quickest with 100. */
+    setenv("RONDO_GPU_SHARE", "25", 0);
     check(rondo_comm_init_all(devices, ranks, 0, comms));
     for (int rank = 0; rank < ranks; rank++)
         threads[rank] = std::thread(run_rank, comms[rank]);
@@ -362,6 +365,9 @@ int main(int argc, char **argv)
     }
     /* Streams that shared a hardware queue would wait behind each other's collectives. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    /* A collective then gets the next free multiprocessors, ahead of a GEMM's waiting blocks. */
+    setenv("RONDO_PRIORITY", "high", 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     int gpus = 0;
     if (cudaGetDeviceCount(&gpus) || gpus == 0) {
         fprintf(stderr, "distributed_gemm: this example needs a GPU, and CUDA finds none\n");
