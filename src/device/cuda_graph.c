@@ -15,8 +15,12 @@ rondo_status cuda_graph_end(void *stream, void **graph, size_t *nodes)
         return status;
     status = DRIVER(cuGraphGetNodes, captured, NULL, nodes);
     if (!status)
-        status = DRIVER(cuGraphInstantiateWithFlags, (CUgraphExec *)graph, captured, 0);
+        status = DRIVER(cuGraphInstantiateWithFlags, (CUgraphExec *)graph, captured,
+                        CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
     driver.cuGraphDestroy(captured);
+    /* Left to the first launch, this might block while a peer's kernel waits. */
+    if (!status && (status = DRIVER(cuGraphUpload, *graph, stream)))
+        cuda_graph_free(*graph);
     return status;
 }
 
