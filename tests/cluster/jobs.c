@@ -338,11 +338,12 @@ static void forbid_reading_processes(void)
     EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 }
 
+/* Twenty cases have every operation. The plain loops of 64 ranks would take minutes for more. */
 static const struct test tests[] = {
     {"random", random_calls,
      "8 processes LAYOUT=4+4; 7 processes LAYOUT=5+1+1; 15 processes LAYOUT=7+8; "
      "7 processes LAYOUT=cyclic:3; 6 processes LAYOUT=mpirun:2; "
-     "64 processes LAYOUT=8+8+8+8+8+8+8+8"},
+     "64 processes TEST_CASES=20 LAYOUT=8+8+8+8+8+8+8+8"},
     {"bytes", count_bytes, "7 processes LAYOUT=5+1+1; 9 processes LAYOUT=cyclic:3"},
     {"connections", count_connections, "64 processes LAYOUT=8+8+8+8+8+8+8+8 " USAGE_UCX_PORTS},
     {"death", lose_rank, "4 processes LAYOUT=3+1 keep-going"},
