@@ -35,12 +35,9 @@ int *builder_table(struct builder *builder, int entries)
     return builder->table;
 }
 
-/* Makes room for one more step with that many places. */
-static bool reserve(struct builder *builder, int places, int width)
+static bool grow(struct builder *builder, int places, int width)
 {
     struct plan *plan = &builder->plan;
-    if (builder->out_of_memory)
-        return false;
     void *more_steps =
         array_grow(plan->steps, &builder->step_room, plan->step_count, 1, sizeof *plan->steps);
     if (more_steps)
@@ -55,6 +52,16 @@ static bool reserve(struct builder *builder, int places, int width)
         plan->blocks = more_blocks;
     builder->out_of_memory = !more_steps || !more_places || !more_blocks;
     return !builder->out_of_memory;
+}
+
+/* Makes room for one more step with that many places. */
+static bool reserve(struct builder *builder, int places, int width)
+{
+    const struct plan *plan = &builder->plan;
+    bool roomy = plan->step_count < builder->step_room &&
+                 places <= builder->place_room - plan->place_count &&
+                 places * width <= builder->block_room - plan->block_count;
+    return !builder->out_of_memory && (roomy || grow(builder, places, width));
 }
 
 /* Turns a spot into a place, and writes out its blocks if it is local. */
@@ -203,10 +210,21 @@ void builder_end_round(struct builder *builder)
     builder->plan.rounds++;
 }
 
+static bool receives_are_last(const struct plan *plan)
+{
+    for (int i = 1; i < plan->step_count; i++)
+        if (plan->steps[i - 1].round == plan->steps[i].round && plan->steps[i - 1].receives &&
+            !plan->steps[i].receives)
+            return false;
+    return true;
+}
+
 /* Moves the steps that receive to the end of their rounds, and keeps the order otherwise. */
 static bool put_receives_last(struct plan *plan)
 {
-    struct step *sorted = calloc(max_size(plan->step_count, 1), sizeof *sorted);
+    if (receives_are_last(plan))
+        return true;
+    struct step *sorted = calloc(plan->step_count, sizeof *sorted);
     if (!sorted)
         return false;
     int placed = 0;

@@ -32,7 +32,7 @@ tests_plan_nodes_SOURCES = tests/plan/nodes.c
 tests_plan_nodes_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_nodes_LDFLAGS = -no-install
 
-# It runs at 256 ranks here. `tests/plan/simulate 2048 8` takes minutes, and 16 GiB.
+# It runs at 256 ranks here. `tests/plan/simulate 2048 8` takes minutes.
 tests_plan_simulate_SOURCES = tests/plan/simulate.c
 tests_plan_simulate_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_simulate_LDFLAGS = -no-install

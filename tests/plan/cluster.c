@@ -124,7 +124,8 @@ static void send(struct play *play, struct action action)
         is_near(play, action) ? send_near(play, action) : send_far(play, action, receiver);
     play->letters =
         array_grow(play->letters, &play->letter_room, play->letter_count, 1, sizeof *play->letters);
-    require(play->letters != NULL, "out of memory");
+    if (!play->letters)
+        bail_out("out of memory");
     play->letters[play->letter_count] =
         (struct letter){arrival, sender, play->players[receiver].letters};
     play->players[receiver].letters = play->letter_count++;

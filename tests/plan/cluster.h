@@ -35,7 +35,8 @@ struct script *script_record(const struct layout *layout, struct plan_key key,
                              enum coverage coverage, int most_peers);
 void script_free(struct script *script);
 
-/* The longest that a rank's plan took to build, in seconds of this thread's processor time. */
+/* The longest that a rank's plan took to build, at the better of two tries, in seconds of this
+ * thread's processor time. */
 double script_build_seconds(const struct script *script);
 
 /* When the last rank ends a call of that many bytes; infinite if the engine has no room for it. It

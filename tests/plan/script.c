@@ -1,7 +1,6 @@
 /* Builds the ranks' plans one at a time, and keeps of each what takes time. */
 #include "tests/plan/script.h"
 
-#include "base/util.h"
 #include "plan/array.h"
 #include "tests/plan/team.h"
 
@@ -48,14 +47,31 @@ static void record_step(struct script *script, int rank, const struct plan *plan
             add(script, action, COPY, 0);
 }
 
+static double time_build(const struct layout *layout, struct plan_key key, int rank,
+                         struct plan **plan)
+{
+    double start = processor_seconds();
+    require(plan_build(layout, key, rank, plan) == RONDO_OK, rondo_last_error());
+    return processor_seconds() - start;
+}
+
+/* Among thousands of builds some are interrupted, so one that sets a record is timed again. */
+static struct plan *build(struct script *script, struct plan_key key, int rank)
+{
+    struct plan *plan;
+    double seconds = time_build(script->layout, key, rank, &plan);
+    if (seconds > script->build_seconds) {
+        plan_free(plan);
+        seconds = fmin(seconds, time_build(script->layout, key, rank, &plan));
+    }
+    script->build_seconds = fmax(script->build_seconds, seconds);
+    return plan;
+}
+
 /* Returns how many ranks of other nodes it names. */
 static int record_rank(struct script *script, struct plan_key key, int rank)
 {
-    struct plan *plan;
-    double start = processor_seconds();
-    require(plan_build(script->layout, key, rank, &plan) == RONDO_OK, rondo_last_error());
-    script->build_seconds = fmax(script->build_seconds, processor_seconds() - start);
-
+    struct plan *plan = build(script, key, rank);
     for (int i = 0; i < plan->step_count; i++)
         record_step(script, rank, plan, &plan->steps[i]);
     int peers = count_far_peers(script->layout, rank, plan);
@@ -89,7 +105,7 @@ static bool node_repeats_first(struct script *script, struct plan_key key, int n
 static void sort_by_phase(struct script *script)
 {
     int phases = 2 * script->sample->rounds, *next = allocate(phases + 1, sizeof *next);
-    struct action *sorted = allocate(max_size(script->count, 1), sizeof *sorted);
+    struct action *sorted = allocate(script->count, sizeof *sorted);
     for (int i = 0; i < script->count; i++)
         next[script->actions[i].phase + 1]++;
     for (int phase = 0; phase < phases; phase++)

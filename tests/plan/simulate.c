@@ -3,8 +3,8 @@
  *
  *   simulate [NODES RANKS_PER_NODE [GIB_FOR_THE_CHECKER [OPERATION]]]
  *
- * The checker's memory grows with the square of the ranks for some plans. Those are proved on half
- * as many nodes, until they fit, and the line says on how many. */
+ * The checker's time and memory grow with the square of the ranks for some plans. Those are proved
+ * on half as many nodes, until they fit, and the line says on how many. */
 #include "base/util.h"
 #include "plan/check.h"
 #include "plan/cost.h"
@@ -20,7 +20,7 @@ enum {
     SIZES = 28, /* 8 bytes to 1 GiB */
     ENGINES = 2,
     PLAYED_SLICES = 3,
-    MOST_STEPS = 50 * 1000 * 1000 /* of all ranks together; beyond that, one node stands for all */
+    MOST_STEPS = 50 * 1000 * 1000 /* of all ranks together, that are played or proved */
 };
 
 static const double tolerance = 0.15;
@@ -55,11 +55,17 @@ static struct plan *sample_plan(const struct layout *layout, struct plan_key key
     return plan;
 }
 
-static struct script *record(const struct layout *layout, struct plan_key key)
+static bool has_few_steps(const struct layout *layout, struct plan_key key)
 {
     struct plan *plan = sample_plan(layout, key);
-    bool whole = (double)plan->step_count * layout->size <= MOST_STEPS;
+    bool few = (double)plan->step_count * layout->size <= MOST_STEPS;
     plan_free(plan);
+    return few;
+}
+
+static struct script *record(const struct layout *layout, struct plan_key key)
+{
+    bool whole = has_few_steps(layout, key);
     struct script *script =
         script_record(layout, key, whole ? ALL_NODES : ONE_NODE, few_peers(layout));
     require(script || whole || key.algorithm != ALGORITHM_RING, "a ring differs from node to node");
@@ -137,7 +143,7 @@ static double checker_bytes(const struct layout *layout, struct plan_key key)
 static void prove(struct plan_key key, int nodes, int node_size, double budget)
 {
     struct layout *layout = make_layout(nodes * node_size, node_size, RANK_ORDER);
-    while (nodes > 2 && checker_bytes(layout, key) > budget) {
+    while (nodes > 2 && (!has_few_steps(layout, key) || checker_bytes(layout, key) > budget)) {
         layout_free(layout);
         nodes /= 2;
         layout = make_layout(nodes * node_size, node_size, RANK_ORDER);
@@ -184,7 +190,7 @@ int main(int argc, char **argv)
     }
     int nodes = argc > 2 ? read_number(argv[1], "NODES", 2, 16384) : 32;
     int node_size = argc > 2 ? read_number(argv[2], "RANKS_PER_NODE", 1, 32768 / nodes) : 8;
-    int budget = argc > 3 ? read_number(argv[3], "GIB_FOR_THE_CHECKER", 0, 1024) : 16;
+    int budget = argc > 3 ? read_number(argv[3], "GIB_FOR_THE_CHECKER", 0, 1024) : 4;
 
     struct layout *layout = make_layout(nodes * node_size, node_size, RANK_ORDER);
     tap_note("%d nodes of %d ranks", nodes, node_size);

@@ -9,17 +9,15 @@
 
 enum { LARGEST_UNEVEN_ISLAND = 9 };
 
-void require(bool condition, const char *why_not)
+void bail_out(const char *why)
 {
-    if (condition)
-        return;
-    printf("Bail out! %s\n", why_not);
+    printf("Bail out! %s\n", why);
     exit(EXIT_FAILURE);
 }
 
 void *allocate(size_t count, size_t bytes)
 {
-    void *memory = calloc(count, bytes);
+    void *memory = calloc(max_size(count, 1), bytes);
     require(memory != NULL, "out of memory");
     return memory;
 }

@@ -15,7 +15,14 @@ struct team {
     struct plan **plans;
 };
 
-void require(bool condition, const char *why_not);
+_Noreturn void bail_out(const char *why);
+
+static inline void require(bool condition, const char *why_not)
+{
+    if (!condition)
+        bail_out(why_not);
+}
+
 void *allocate(size_t count, size_t bytes); /* zeroed */
 
 struct layout *make_layout(int size, int island, unsigned seed);

@@ -38,11 +38,13 @@ static int largest_subtree(int size)
 static struct bounds build(struct builder *builder)
 {
     enum flow flow = flow_of(builder);
-    int size = builder->size, top = top_span(size);
+    int size = builder->size;
 
     carry_roots_block(builder, flow);
-    for (int span = 1; span < size; span *= 2)
-        cross_level(builder, flow, flow == TO_ROOT ? span : top / span);
+    for (int span = 1; flow == TO_ROOT && span < size; span *= 2)
+        cross_level(builder, flow, span);
+    for (int span = top_span(size); flow == FROM_ROOT && span > 0; span /= 2)
+        cross_level(builder, flow, span);
 
     int largest = largest_subtree(size);
     return (struct bounds){
