@@ -31,6 +31,7 @@ include tests/device/Makefile.inc
 include tests/alloc/Makefile.inc
 include tests/tensor/Makefile.inc
 include tests/timing/Makefile.inc
+include tests/failures/Makefile.inc
 include tests/cluster/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/project/Makefile.inc

@@ -44,6 +44,10 @@ static rondo_status work(struct errand *errand)
     if (comm->shm)
         shm_link_allow_loans(comm->shm, comm->settings.direct_copy);
     comm->ready = !status || errand->order.kind == SETUP_ATTACH;
+    /* Some survivors may have returned already, and all must go on alike. So once a shrink has its
+     * ranks, a death fails the communicator and not the call. */
+    if (status == RONDO_ERROR_PEER_LOST && prelude->call.operation == SETUP_SHRINK && comm->formed)
+        status = RONDO_OK;
     comm->setups--; /* from here on it may be freed */
     if (prelude->alone)
         comm_destroy(comm);
