@@ -84,16 +84,22 @@ double model_pipeline(double slices, double first, double period)
     return first + (slices - 1) * period;
 }
 
+/* What its receiver spends on reducing a message. The first block's overhead is the message's. */
+static double reducing(const struct model *model, double width, int terms)
+{
+    return terms ? model_terms(model, terms * width) + model_blocks(model, width - 1) : 0;
+}
+
 /* A message inside an island. A reduction reads it where it lies, which saves the second copy. */
 static double near_hop(const struct model *model, double width, int terms)
 {
-    return model_inside(model, 2, (terms ? 1 : 2) * width) + model_terms(model, terms * width);
+    return model_inside(model, 2, (terms ? 1 : 2) * width) + reducing(model, width, terms);
 }
 
 static double far_hop(const struct model *model, double width, int flows, int terms)
 {
     return model_between(model, 1, flows * width) + model_blocks(model, 2 * (width - 1)) +
-           model_terms(model, terms * width);
+           reducing(model, width, terms);
 }
 
 double model_shift(const struct model *model, int distance, int width, int spacing, int terms)
