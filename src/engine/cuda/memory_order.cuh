@@ -120,10 +120,12 @@ __device__ inline bool ends_last(const program &call)
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
-        __threadfence_system();
+        /* Fences are cumulative, so only the last block pays for one that leaves the GPU. */
+        if (gridDim.x > 1)
+            __threadfence();
         last = gridDim.x == 1 ||
                atomicInc(&call.control->departed[call.queue], gridDim.x - 1) == gridDim.x - 1;
-        if (last && gridDim.x > 1)
+        if (last)
             __threadfence_system();
     }
     return __syncthreads_or(last);
