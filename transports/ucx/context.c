@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "transports/ucx/ucx.h"
 
 #include <dlfcn.h>
@@ -225,21 +226,48 @@ static ucs_status_t adjust(ucp_config_t *config, bool without_cuda, const char *
     return status;
 }
 
+struct opening {
+    ucp_config_t *config;
+    ucp_context_h *context;
+    ucs_status_t status;
+};
+
+static void *initialise(void *argument)
+{
+    struct opening *opening = argument;
+    const ucp_params_t parameters = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                                     .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
+    opening->status = ucp_init(&parameters, opening->config, opening->context);
+    return NULL;
+}
+
+/* UCX opens even the CUDA memory domain that it is to leave out, and that sets a flag on the
+ * thread's CUDA context, which spoils any capture under way. A new thread has no context. */
+static rondo_status initialise_apart(struct opening *opening)
+{
+    pthread_t thread;
+    rondo_status status = thread_start(&thread, "rondo-ucx", initialise, opening);
+    if (!status)
+        pthread_join(thread, NULL);
+    return status;
+}
+
 rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
 {
-    ucp_config_t *config;
-    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
-    if (status != UCS_OK)
-        return ucx_failure(status, "UCX refuses its UCX_* settings");
-    ucp_params_t parameters = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                               .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
-    status = adjust(config, without_cuda, devices);
-    if (status == UCS_OK)
-        status = ucp_init(&parameters, config, context);
-    ucp_config_release(config);
-    if (status != UCS_OK)
-        return ucx_failure(status, "UCX cannot start (check UCX_TLS and UCX_NET_DEVICES)");
-    return RONDO_OK;
+    struct opening opening = {.context = context};
+    opening.status = ucp_config_read(NULL, NULL, &opening.config);
+    if (opening.status != UCS_OK)
+        return ucx_failure(opening.status, "UCX refuses its UCX_* settings");
+    rondo_status status = RONDO_OK;
+    opening.status = adjust(opening.config, without_cuda, devices);
+    if (opening.status == UCS_OK && without_cuda)
+        status = initialise_apart(&opening);
+    else if (opening.status == UCS_OK)
+        initialise(&opening);
+    ucp_config_release(opening.config);
+    if (opening.status != UCS_OK)
+        return ucx_failure(opening.status, "UCX cannot start (check UCX_TLS and UCX_NET_DEVICES)");
+    return status;
 }
 
 bool ucx_context_has_cuda(ucp_context_h context)
