@@ -51,20 +51,23 @@ static void try_size(const rank *self, const workspace &space, ordering order,
     workspace_verify(space);
 }
 
-/* Through UCX alone the data may cross host memory and TCP, so more ranks move less unless
- * $TEST_THOROUGH is set. */
-static size_t largest_block(const rank *self)
+/* Two paths are slow, so more ranks move less there unless $TEST_THOROUGH is set. Through UCX alone
+ * the data may cross host memory and TCP. From the host, a process maps each slice that it reads.
+ */
+static size_t largest_block(const rank *self, ordering order)
 {
-    if (job_says("RONDO_TRANSPORTS=ucx") && self->size > 2 && !getenv("TEST_THOROUGH"))
+    if (self->size <= 2 || getenv("TEST_THOROUGH"))
+        return 256 * MIB;
+    if (job_says("RONDO_TRANSPORTS=ucx"))
         return 128 * MIB / self->size / self->size;
-    return 256 * MIB;
+    return order == BY_HOST && job_says("processes") ? 40 * MIB : 256 * MIB;
 }
 
 static void sweep(const rank *self, ordering order)
 {
     const size_t sizes[] = {0,    1,        3,      8,   17,          100,         KIB,
                             4099, 32 * KIB, 100003, MIB, 2 * MIB + 5, 17 * MIB + 1};
-    workspace space = workspace_open(self, largest_block(self));
+    workspace space = workspace_open(self, largest_block(self, order));
     unsigned seed = 0;
     for (const char *algorithm : {"ring", "tree", "direct", "bruck", "auto"})
         for (size_t bytes : sizes)

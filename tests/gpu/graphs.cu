@@ -4,6 +4,8 @@
 #include "tests/support/random.h"
 #include "tests/support/run.h"
 
+#include <stdlib.h>
+
 static void begin_global_capture(const rank *self, cudaStream_t stream)
 {
     rank_barrier(self);
@@ -104,11 +106,13 @@ static void queue_round(const rank *self, const workspace &space, unsigned *roun
     consume<<<1, 1024, 0, space.stream>>>(out, count, round, self->size, space.mapped);
 }
 
+/* Processes take turns on a GPU that they share, so they do fewer unless $TEST_THOROUGH is set. */
 static void many_replays(const rank *self, const workspace &space)
 {
-    constexpr unsigned REPLAYS = 10000, EAGER_EVERY = 100;
+    constexpr unsigned EAGER_EVERY = 100;
+    const unsigned replays = job_says("processes") && !getenv("TEST_THOROUGH") ? 500 : 10000;
     const unsigned counts[] = {33, 50000};
-    expect_context("%u replays", REPLAYS);
+    expect_context("%u replays", replays);
     unsigned *round = (unsigned *)allocate_kind(DEVICE_MEMORY, sizeof *round, nullptr), rounds;
     EXPECT_CUDA(cudaMemsetAsync(round, 0, sizeof *round, space.stream));
     rank_barrier(self);
@@ -120,7 +124,7 @@ static void many_replays(const rank *self, const workspace &space)
         queue_round(self, space, round, counts[i]);
         graphs[i] = capture_end(self, space);
     }
-    for (unsigned replay = 1; replay <= REPLAYS; replay++) {
+    for (unsigned replay = 1; replay <= replays; replay++) {
         EXPECT_CUDA(cudaGraphLaunch(graphs[replay % 3 == 0], space.stream));
         if (replay % EAGER_EVERY == 0) {
             queue_round(self, space, round, replay);
@@ -130,7 +134,7 @@ static void many_replays(const rank *self, const workspace &space)
     EXPECT_OK(rondo_comm_sync(self->comm));
     rank_barrier(self);
     EXPECT_CUDA(cudaMemcpy(&rounds, round, sizeof rounds, cudaMemcpyDeviceToHost));
-    EXPECT(rounds == 1 + REPLAYS + REPLAYS / EAGER_EVERY);
+    EXPECT(rounds == 1 + replays + replays / EAGER_EVERY);
     for (cudaGraphExec_t graph : graphs)
         EXPECT_CUDA(cudaGraphExecDestroy(graph));
     free_kind(DEVICE_MEMORY, (unsigned char *)round);
