@@ -53,6 +53,7 @@ static void across_windows(struct rank *self)
     }
     struct usage usage = usage_now();
     EXPECT(self->rank == 0 || (usage.borrowed_bytes >= bytes && usage.windows <= 8));
+    rank_barrier(self); /* a free takes the pages out of the peer's windows too */
     for (int i = 0; i < BUFFERS; i++)
         EXPECT_OK(rondo_free(buffers[i]));
 }
