@@ -53,6 +53,8 @@ include src/api/Makefile.inc
 include src/api/tensor/Makefile.inc
 include src/api/timing/Makefile.inc
 include src/include/Makefile.inc
+include src/compat/mpi/Makefile.inc
+include src/compat/nccl/Makefile.inc
 include plugins/Makefile.inc
 include src/tools/Makefile.inc
 include examples/Makefile.inc

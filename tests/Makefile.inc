@@ -32,6 +32,8 @@ include tests/alloc/Makefile.inc
 include tests/tensor/Makefile.inc
 include tests/timing/Makefile.inc
 include tests/failures/Makefile.inc
+include tests/mpi/Makefile.inc
+include tests/nccl/Makefile.inc
 include tests/cluster/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/project/Makefile.inc

@@ -1,0 +1,1 @@
+# MPI's interface, on the public API.

@@ -1,0 +1,1 @@
+# NCCL's interface, on the public API.
