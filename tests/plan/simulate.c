@@ -3,12 +3,13 @@
  *
  *   simulate [NODES RANKS_PER_NODE [GIB_FOR_THE_CHECKER [OPERATION]]]
  *
- * The checker's time and memory grow with the square of the ranks for some plans. Those are proved
- * on half as many nodes, until they fit, and the line says on how many. */
+ * The symbolic checker's memory grows with the square of the ranks for some plans. Those are proved
+ * on half as many nodes until they fit, and checked in lockstep on all, which takes up to 4 GiB. */
 #include "base/util.h"
 #include "plan/check.h"
 #include "plan/cost.h"
 #include "tests/plan/cluster.h"
+#include "tests/plan/lockstep.h"
 #include "tests/plan/team.h"
 #include "tests/support/tap.h"
 
@@ -140,7 +141,37 @@ static double checker_bytes(const struct layout *layout, struct plan_key key)
     return bytes * layout->size;
 }
 
-static void prove(struct plan_key key, int nodes, int node_size, double budget)
+struct builder_of_plans {
+    const struct layout *layout;
+    struct plan_key key;
+    struct plan *last;
+};
+
+static const struct plan *build_next(void *context, int rank)
+{
+    struct builder_of_plans *plans = context;
+    plan_free(plans->last);
+    require(plan_build(plans->layout, plans->key, rank, &plans->last) == RONDO_OK,
+            rondo_last_error());
+    return plans->last;
+}
+
+static void check_by_sums(const struct layout *layout, struct plan_key key)
+{
+    enum { STEPS_IN_A_PASS = 150 * 1000 * 1000 };
+    struct builder_of_plans plans = {layout, key, sample_plan(layout, key)};
+    int passes = 1 + (int)((double)plans.last->step_count * layout->size / STEPS_IN_A_PASS);
+    rondo_status status = check_in_lockstep(layout, &contracts[key.operation],
+                                            (struct plan_source){build_next, &plans}, passes);
+    if (status)
+        tap_note("%s", rondo_last_error());
+    tap_ok(!status, "%s %s gives the right sums in lockstep for %d ranks",
+           operation_names[key.operation], algorithm_names[key.algorithm], layout->size);
+    plan_free(plans.last);
+}
+
+/* Says on how many nodes. */
+static int prove(struct plan_key key, int nodes, int node_size, double budget)
 {
     struct layout *layout = make_layout(nodes * node_size, node_size, RANK_ORDER);
     while (nodes > 2 && (!has_few_steps(layout, key) || checker_bytes(layout, key) > budget)) {
@@ -156,6 +187,7 @@ static void prove(struct plan_key key, int nodes, int node_size, double budget)
     tap_ok(!status, "%s %s is right for %d ranks", operation_names[key.operation],
            algorithm_names[key.algorithm], layout->size);
     team_free(team);
+    return nodes;
 }
 
 static int read_number(const char *text, const char *name, int least, int most)
@@ -202,10 +234,11 @@ int main(int argc, char **argv)
         run_race(&race);
         for (int engine = 0; engine < ENGINES; engine++)
             judge(&race, engine);
-        for (enum algorithm algorithm = 0; algorithm < ALGORITHMS && budget; algorithm++)
-            if (race.picked[algorithm])
-                prove((struct plan_key){.operation = race.operation, .algorithm = algorithm}, nodes,
-                      node_size, budget * 1024.0 * MIB);
+        for (struct plan_key key = {.operation = race.operation};
+             key.algorithm < ALGORITHMS && budget; key.algorithm++)
+            if (race.picked[key.algorithm] &&
+                prove(key, nodes, node_size, budget * 1024.0 * MIB) < nodes)
+                check_by_sums(layout, key);
     }
     layout_free(layout);
     return tap_done();
