@@ -1,3 +1,5 @@
+EXTRA_DIST += examples/train.py
+
 noinst_PROGRAMS += examples/all_gather
 examples_all_gather_SOURCES = examples/all_gather.c
 examples_all_gather_LDADD = librondo.la

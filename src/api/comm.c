@@ -59,6 +59,16 @@ rondo_status rondo_comm_attach(rondo_comm *comm, int device)
     return submit_setup(comm, (struct setup_order){SETUP_ATTACH, device, false}, rondo_now());
 }
 
+rondo_status rondo_current_device(int *device)
+{
+    if (!device)
+        return FAIL_NULL("device");
+    const rondo_device_table *table;
+    int devices;
+    rondo_status status = device_start(&table, &devices);
+    return status ? status : table->current(device);
+}
+
 rondo_status rondo_comm_set(rondo_comm *comm, const char *setting, const char *value)
 {
     if (!comm || !setting || !value)

@@ -82,12 +82,7 @@ static rondo_status device_for_stream(const rondo_comm *comm, int *device)
         return FAIL(RONDO_ERROR_UNSUPPORTED,
                     "the communicator has no streams, since some of its ranks are on RONDO_HOST");
     *device = comm->device;
-    if (*device != RONDO_HOST)
-        return RONDO_OK;
-    const rondo_device_table *table;
-    int devices;
-    rondo_status status = device_start(&table, &devices);
-    return status ? status : table->current(device);
+    return *device == RONDO_HOST ? rondo_current_device(device) : RONDO_OK;
 }
 
 static rondo_status check_stream_call(const struct stream_call *call, int device)

@@ -67,6 +67,9 @@ rondo_status rondo_ring_order(const rondo_comm *comm, int *ranks);
 /* Gives each rank a GPU, a stream and events. Collective. */
 rondo_status rondo_comm_attach(rondo_comm *comm, int device);
 
+/* The calling thread's current GPU, which is 0 until it chooses one. */
+rondo_status rondo_current_device(int *device);
+
 /* Changes a setting for this rank only. rondo(7) lists them. */
 rondo_status rondo_comm_set(rondo_comm *comm, const char *setting, const char *value);
 

@@ -1,5 +1,6 @@
 bin_PROGRAMS += rondo-run
 rondo_run_SOURCES = src/tools/run/binding.c src/tools/run/binding.h src/tools/run/main.c \
+	src/tools/run/nccl.c src/tools/run/nccl.h \
 	src/tools/run/options.c src/tools/run/options.h src/tools/run/orphans.c \
 	src/tools/run/orphans.h src/tools/run/output.c src/tools/run/output.h src/tools/run/server.c \
 	src/tools/run/server.h src/tools/run/spawn.c src/tools/run/spawn.h \

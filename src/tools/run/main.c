@@ -3,6 +3,7 @@
  * It is two processes, so that either can clear up when the other is killed. This one, which the
  * user started, only passes signals on; its child, the supervisor, does the work.
  */
+#include "tools/run/nccl.h"
 #include "tools/run/orphans.h"
 #include "tools/run/supervisor.h"
 
@@ -58,6 +59,8 @@ static int relay_signals(const sigset_t *signals, pid_t supervisor, int line)
 int main(int argc, char **argv)
 {
     struct options options = options_parse(argc, argv);
+    if (options.nccl && !nccl_preload())
+        return EXIT_FAILURE;
     fill_standard_descriptors();
     signal(SIGCHLD, SIG_DFL);
 

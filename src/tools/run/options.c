@@ -12,12 +12,13 @@
 enum { MOST_RANKS = 65535 };
 
 static const char help[] =
-    "Usage: rondo-run -n N [--keep-going] [--no-bind] PROGRAM [ARGS...]\n"
+    "Usage: rondo-run -n N [--keep-going] [--no-bind] [--nccl] PROGRAM [ARGS...]\n"
     "Start N ranks of PROGRAM on this machine.\n"
     "\n"
     "  -n N           the number of ranks\n"
     "  --keep-going   let the other ranks run on when one fails\n"
     "  --no-bind      do not give each rank its own share of the cores\n"
+    "  --nccl         run PROGRAM's calls to NCCL on Rondo\n"
     "  --help         show this text\n"
     "  --version      show the version\n"
     "\n"
@@ -45,11 +46,10 @@ static int parse_ranks(const char *text)
 
 struct options options_parse(int argc, char **argv)
 {
-    static const struct option names[] = {{"keep-going", no_argument, NULL, 'k'},
-                                          {"no-bind", no_argument, NULL, 'b'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, 'v'},
-                                          {0}};
+    static const struct option names[] = {
+        {"keep-going", no_argument, NULL, 'k'}, {"no-bind", no_argument, NULL, 'b'},
+        {"nccl", no_argument, NULL, 'c'},       {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},    {0}};
     struct options options = {.bind = true};
 
     /* "+" leaves all that follows PROGRAM to it. */
@@ -64,6 +64,9 @@ struct options options_parse(int argc, char **argv)
             break;
         case 'b':
             options.bind = false;
+            break;
+        case 'c':
+            options.nccl = true;
             break;
         case 'h':
             fputs(help, stdout);

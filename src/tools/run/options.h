@@ -11,6 +11,7 @@ struct options {
     int ranks;
     bool keep_going;
     bool bind;
+    bool nccl;
     char **command;
 };
 

@@ -1,0 +1,113 @@
+/* Turns Rondo's errors into NCCL's, and keeps the last message. */
+#include "compat/nccl/internal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MESSAGE_BYTES = 1024 };
+
+/* It belongs to the process, since frameworks ask in one thread about another's call. */
+static char last_message[MESSAGE_BYTES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void keep(const char *message, bool prints)
+{
+    pthread_mutex_lock(&lock);
+    snprintf(last_message, sizeof last_message, "%s", message);
+    pthread_mutex_unlock(&lock);
+    const char *level = getenv("NCCL_DEBUG");
+    if (prints && level && *level && strcasecmp(level, "VERSION") != 0)
+        fprintf(stderr, "rondo nccl: %s\n", message);
+}
+
+static ncclResult_t translate(rondo_status status)
+{
+    switch (status) {
+    case RONDO_OK:
+        return ncclSuccess;
+    case RONDO_ERROR_ARGUMENT:
+        return ncclInvalidArgument;
+    case RONDO_ERROR_MISMATCH:
+    case RONDO_ERROR_TRUNCATED:
+    case RONDO_ERROR_UNSUPPORTED:
+        return ncclInvalidUsage;
+    case RONDO_ERROR_TIMEOUT:
+    case RONDO_ERROR_PEER_LOST:
+    case RONDO_ERROR_ABORTED:
+        return ncclRemoteError;
+    case RONDO_ERROR_NO_MEMORY:
+    case RONDO_ERROR_LAUNCH:
+    case RONDO_ERROR_TRANSPORT:
+        return ncclSystemError;
+    case RONDO_ERROR_DEVICE:
+        return ncclUnhandledCudaError;
+    }
+    return ncclInternalError;
+}
+
+ncclResult_t result_of(rondo_status status)
+{
+    if (status)
+        keep(rondo_last_error(), true);
+    return translate(status);
+}
+
+/* A watchdog asks again and again. */
+ncclResult_t comm_failure(ncclComm_t comm)
+{
+    rondo_status status = rondo_comm_status(comm->ranks);
+    if (status)
+        keep(rondo_last_error(), !atomic_flag_test_and_set(&comm->told));
+    return translate(status);
+}
+
+ncclResult_t refuse(ncclResult_t result, const char *format, ...)
+{
+    char message[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    keep(message, true);
+    return result;
+}
+
+const char *ncclGetLastError(ncclComm_t comm)
+{
+    static _Thread_local char copy[MESSAGE_BYTES];
+    (void)comm;
+    pthread_mutex_lock(&lock);
+    memcpy(copy, last_message, sizeof copy);
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+const char *ncclGetErrorString(ncclResult_t result)
+{
+#define HINT " (NCCL_DEBUG=WARN prints the cause)"
+    static const char *const texts[ncclNumResults] = {
+        [ncclSuccess] = "no error",
+        [ncclUnhandledCudaError] = "the GPU's driver failed" HINT,
+        [ncclSystemError] = "the system or the network failed" HINT,
+        [ncclInternalError] = "an error inside Rondo" HINT,
+        [ncclInvalidArgument] = "invalid argument" HINT,
+        [ncclInvalidUsage] = "invalid usage, or the ranks' calls differ" HINT,
+        [ncclRemoteError] = "another rank has died, aborted or not come" HINT,
+        [ncclInProgress] = "the operation is in progress"};
+    return (unsigned)result < ncclNumResults ? texts[result] : "unknown result code";
+}
+
+ncclResult_t ncclGetVersion(int *version)
+{
+    if (!version)
+        return REFUSE_NULL("version");
+    *version = NCCL_VERSION_CODE;
+    return ncclSuccess;
+}
+
+PROFILED(ncclGetLastError);
+PROFILED(ncclGetErrorString);
+PROFILED(ncclGetVersion);

@@ -1,0 +1,69 @@
+/* What the files of the NCCL front end share. */
+#ifndef RONDO_COMPAT_NCCL_INTERNAL_H
+#define RONDO_COMPAT_NCCL_INTERNAL_H
+
+#define RONDO_NCCL_ALONE
+#include "compat/nccl/nccl.h"
+
+#include <pthread.h>
+#include <rondo.h>
+#include <stdatomic.h>
+
+/* Gives a function the second name under which a profiler reaches it. */
+#define PROFILED(name) extern __typeof__(name) p##name __attribute__((alias(#name)))
+
+enum belonging_kind { OWN_OPERATOR, OWN_REGISTRATION, OWN_WINDOW };
+
+/* Something that a communicator has handed out, and takes back when it ends. */
+struct belonging {
+    struct belonging *next;
+    enum belonging_kind kind;
+    rondo_op op;
+};
+
+struct ncclComm {
+    rondo_comm *ranks;
+    int device;
+    bool blocking;
+
+    /* The calls and open groups that name it. An abort frees it only once they have left: each
+     * decrement releases, and the abort's load acquires. */
+    atomic_int users;
+    atomic_flag told; /* its failure has been printed; it orders nothing */
+
+    pthread_mutex_t lock;  /* guards what follows */
+    rondo_request *making; /* of one that does not block, until that is seen to be done */
+    struct belonging *belongings;
+};
+
+/* errors.c. Both keep the message for ncclGetLastError; the first takes it from Rondo. */
+ncclResult_t result_of(rondo_status status);
+ncclResult_t refuse(ncclResult_t result, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+ncclResult_t comm_failure(ncclComm_t comm);
+
+#define REFUSE_NULL(name) refuse(ncclInvalidArgument, "%s: %s is NULL", __func__, name)
+
+/* handle.c. The second frees the handle and all that it holds. */
+ncclComm_t handle_create(int device, bool blocking);
+ncclResult_t handle_destroy(ncclComm_t comm);
+
+/* These stand around a call's use of a communicator. The first waits until it is made. Inside a
+ * group, the use lasts until the outermost end, which also repeats the first error. */
+ncclResult_t handle_enter(ncclComm_t comm);
+ncclResult_t handle_leave(ncclComm_t comm, ncclResult_t result);
+
+/* Fails the communicator if it has calls that do not end by themselves at once. */
+void handle_interrupt(ncclComm_t comm);
+
+/* group.c */
+bool group_is_open(void);
+bool group_holds(ncclComm_t comm);
+ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result); /* takes over one use of `comm` */
+
+/* belongings.c. The first two give -1 for what the communicator does not know. */
+rondo_type type_of(ncclDataType_t type);
+rondo_op op_of(ncclComm_t comm, ncclRedOp_t op);
+void belongings_free(ncclComm_t comm);
+
+#endif

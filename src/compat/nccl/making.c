@@ -1,0 +1,195 @@
+/* Makes communicators: from an id, from a list of devices, or from a parent. */
+#include "compat/nccl/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(sizeof(ncclUniqueId) == sizeof(rondo_id), "an id travels in NCCL's");
+
+#define REFUSE_NO_MEMORY() refuse(ncclSystemError, "there is no memory for a communicator")
+
+/* The variable overrules the configuration, as in NCCL. */
+static ncclResult_t read_blocking(const ncclConfig_t *config, bool *blocking)
+{
+    if (config && (config->magic != NCCL_API_MAGIC ||
+                   config->size < offsetof(ncclConfig_t, blocking) + sizeof config->blocking))
+        return refuse(ncclInvalidArgument, "config was not made by NCCL_CONFIG_INITIALIZER");
+    if (config && config->blocking != NCCL_CONFIG_UNDEF_INT) {
+        if (config->blocking != 0 && config->blocking != 1)
+            return refuse(ncclInvalidArgument, "config.blocking is %d, but must be 0 or 1",
+                          config->blocking);
+        *blocking = config->blocking;
+    }
+    const char *setting = getenv("NCCL_COMM_BLOCKING");
+    if (setting && (strcmp(setting, "0") == 0 || strcmp(setting, "1") == 0))
+        *blocking = *setting == '1';
+    return ncclSuccess;
+}
+
+/* Gives a handle that is in use, for `finish` to hand over. `parent` may be NULL. */
+static ncclResult_t begin(ncclComm_t parent, const ncclConfig_t *config, ncclComm_t *made)
+{
+    bool blocking = !parent || parent->blocking;
+    int device = parent ? parent->device : 0;
+    ncclResult_t result = read_blocking(config, &blocking);
+    if (!result && !parent)
+        result = result_of(rondo_current_device(&device));
+    if (result)
+        return group_keep(NULL, result);
+    *made = handle_create(device, blocking);
+    if (!*made)
+        return group_keep(NULL, REFUSE_NO_MEMORY());
+    (*made)->users++;
+    return ncclSuccess;
+}
+
+static rondo_when when_of(ncclComm_t made)
+{
+    return made->blocking ? rondo_now() : rondo_async(&made->making);
+}
+
+/* A rank that joins no part of a split has no handle to ask, and Rondo finishes its call alone. */
+static ncclResult_t finish(ncclComm_t made, rondo_status status, ncclComm_t *comm)
+{
+    ncclResult_t result = result_of(status);
+    if (result || !made->ranks) {
+        rondo_request_free(&made->making);
+        handle_destroy(made);
+        return group_keep(NULL, result);
+    }
+    *comm = made;
+    return group_keep(made, made->making && !group_is_open() ? ncclInProgress : ncclSuccess);
+}
+
+static ncclResult_t join(ncclComm_t *comm, int ranks, const ncclUniqueId *id, int rank,
+                         const ncclConfig_t *config)
+{
+    if (!comm)
+        return group_keep(NULL, refuse(ncclInvalidArgument, "the place for the handle is NULL"));
+    *comm = NULL;
+    ncclComm_t made;
+    ncclResult_t result = begin(NULL, config, &made);
+    if (result)
+        return result;
+    rondo_id own;
+    memcpy(&own, id, sizeof own);
+    return finish(
+        made, rondo_comm_join(&own, rank, ranks, made->device, &made->ranks, when_of(made)), comm);
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
+{
+    if (!id)
+        return REFUSE_NULL("id");
+    rondo_id own;
+    ncclResult_t result = result_of(rondo_id_create(&own));
+    memcpy(id, &own, sizeof *id);
+    return result;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank)
+{
+    return join(comm, ranks, &id, rank, NULL);
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank,
+                                    ncclConfig_t *config)
+{
+    return join(comm, ranks, &id, rank, config);
+}
+
+/* All ranks hold the same list, so they meet at its first id. */
+ncclResult_t ncclCommInitRankScalable(ncclComm_t *comm, int ranks, int rank, int id_count,
+                                      ncclUniqueId *ids, ncclConfig_t *config)
+{
+    if (!ids || id_count < 1)
+        return group_keep(NULL, refuse(ncclInvalidArgument, "%s needs an id", __func__));
+    return join(comm, ranks, ids, rank, config);
+}
+
+static ncclResult_t init_all(ncclComm_t *comms, int count, const int *devices, rondo_comm **ranks)
+{
+    for (int i = 0; i < count; i++) {
+        if (devices[i] < 0)
+            return refuse(ncclInvalidArgument, "device %d is not a GPU's number", devices[i]);
+        if (!(comms[i] = handle_create(devices[i], true)))
+            return REFUSE_NO_MEMORY();
+    }
+    ncclResult_t result = result_of(rondo_comm_init_all(devices, count, RONDO_NO_RING, ranks));
+    for (int i = 0; i < count && !result; i++)
+        comms[i]->ranks = ranks[i];
+    return result;
+}
+
+ncclResult_t ncclCommInitAll(ncclComm_t *comms, int count, const int *devices)
+{
+    if (!comms)
+        return REFUSE_NULL("comms");
+    if (count < 1)
+        return refuse(ncclInvalidArgument, "%s: count is %d, but must be 1 or more", __func__,
+                      count);
+    rondo_comm **ranks = calloc((size_t)count, sizeof(rondo_comm *));
+    int *listed = calloc((size_t)count, sizeof *listed);
+    for (int i = 0; i < count; i++) {
+        comms[i] = NULL;
+        if (listed)
+            listed[i] = devices ? devices[i] : i;
+    }
+    ncclResult_t result =
+        ranks && listed ? init_all(comms, count, listed, ranks) : REFUSE_NO_MEMORY();
+    for (int i = 0; i < count && result && comms[i]; i++) {
+        handle_destroy(comms[i]);
+        comms[i] = NULL;
+    }
+    free((void *)ranks);
+    free(listed);
+    return result;
+}
+
+ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *comm,
+                           ncclConfig_t *config)
+{
+    _Static_assert(NCCL_SPLIT_NOCOLOR == RONDO_NO_COLOR, "a color is passed on as it is");
+    if (!comm)
+        return REFUSE_NULL("comm");
+    *comm = NULL;
+    ncclComm_t made;
+    ncclResult_t result = handle_enter(parent);
+    if (result)
+        return result;
+    result = begin(parent, config, &made);
+    if (!result)
+        result = finish(
+            made, rondo_comm_split(parent->ranks, color, key, &made->ranks, when_of(made)), comm);
+    return handle_leave(parent, result);
+}
+
+ncclResult_t ncclCommShrink(ncclComm_t parent, int *exclude, int count, ncclComm_t *comm,
+                            ncclConfig_t *config, int flags)
+{
+    if (!comm)
+        return REFUSE_NULL("comm");
+    *comm = NULL;
+    if (flags != NCCL_SHRINK_DEFAULT && flags != NCCL_SHRINK_ABORT)
+        return refuse(ncclInvalidArgument, "%s: there is no flag %d", __func__, flags);
+    if (parent && flags == NCCL_SHRINK_ABORT)
+        handle_interrupt(parent);
+    ncclComm_t made;
+    ncclResult_t result = handle_enter(parent);
+    if (result)
+        return result;
+    result = begin(parent, config, &made);
+    if (!result)
+        result = finish(
+            made, rondo_comm_shrink(parent->ranks, exclude, count, &made->ranks, when_of(made)),
+            comm);
+    return handle_leave(parent, result);
+}
+
+PROFILED(ncclGetUniqueId);
+PROFILED(ncclCommInitRank);
+PROFILED(ncclCommInitRankConfig);
+PROFILED(ncclCommInitRankScalable);
+PROFILED(ncclCommInitAll);
+PROFILED(ncclCommSplit);
+PROFILED(ncclCommShrink);
