@@ -116,6 +116,16 @@ forwards() {
 check "SIGTERM reaches every rank" forwards TERM
 check "SIGUSR1 reaches every rank" forwards USR1
 
+reaches_past_a_wrapper() {
+    : >ready
+    "$TEST_RUN" -np 2 sh -c 'sh -c "$0"; true' \
+        'trap "sleep 0.2; echo got; exit" TERM; echo >>ready; sleep 50 & wait' >out &
+    eventually has_lines ready 2 && kill $!
+    wait $!
+    [ "$(grep -c got out)" = 2 ]
+}
+check "SIGTERM reaches a program that a script has started" reaches_past_a_wrapper
+
 # Each rank lists the supervisor, itself and a grandchild in a session of its own.
 family='setsid sleep 50 & printf "%s\n" $PPID $$ $! >>pids;'
 

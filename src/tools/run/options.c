@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* PMIx counts the ranks of a node in 16 bits. */
 enum { MOST_RANKS = 65535 };
@@ -57,7 +58,9 @@ struct options options_parse(int argc, char **argv)
          at = optind) {
         switch (option) {
         case 'n':
-            options.ranks = parse_ranks(optarg);
+            /* Other launchers spell it -np. */
+            options.ranks = parse_ranks(
+                strcmp(argv[at], "-np") == 0 && optind < argc ? argv[optind++] : optarg);
             break;
         case 'k':
             options.keep_going = true;

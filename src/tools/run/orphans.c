@@ -24,25 +24,24 @@ bool orphans_any_child(void)
     return has_child(P_ALL, 0);
 }
 
-/* Returns how many it killed. */
-static int kill_children(void)
+int orphans_signal(int number)
 {
     DIR *processes = opendir("/proc");
     if (!processes)
         return 0;
-    int killed = 0;
+    int reached = 0;
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && has_child(P_PID, pid) && kill(pid, SIGKILL) == 0)
-            killed++;
+        if (pid > 0 && has_child(P_PID, pid) && kill(pid, number) == 0)
+            reached++;
     }
     closedir(processes);
-    return killed;
+    return reached;
 }
 
 void orphans_kill(void)
 {
-    for (int killed; orphans_any_child() && (killed = kill_children()) > 0;)
+    for (int killed; orphans_any_child() && (killed = orphans_signal(SIGKILL)) > 0;)
         while (killed-- > 0)
             waitpid(-1, NULL, __WALL);
 }

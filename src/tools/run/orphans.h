@@ -8,6 +8,9 @@
 bool orphans_adopt(void);
 bool orphans_any_child(void);
 
+/* Signals each child, and says how many there were. */
+int orphans_signal(int number);
+
 /* Kills and reaps children until there are none. */
 void orphans_kill(void);
 

@@ -32,11 +32,12 @@ struct supervisor {
     const struct options *options;
     pid_t *pids; /* of each rank; 0 once it has ended */
     int running;
-    int unannounced; /* -1, or the first rank to end, of which the others have not been told */
-    int status;      /* of the first rank to fail */
-    int next_signal; /* 0, or what the timer will send */
-    int last_signal; /* 0, or what the ranks were last sent to end them */
-    bool abandoned;  /* rondo-run has been killed */
+    int unannounced;    /* -1, or the first rank to end, of which the others have not been told */
+    int status;         /* of the first rank to fail */
+    int next_signal;    /* 0, or what the timer will send */
+    int last_signal;    /* 0, or what the ranks were last sent to end them */
+    bool from_terminal; /* and the whole process group has had it */
+    bool abandoned;     /* rondo-run has been killed */
     struct pollfd watched[WATCHED];
 };
 
@@ -80,6 +81,7 @@ static void take_signal(struct supervisor *self)
     if (relayed.number == SIGUSR1 || relayed.number == SIGUSR2)
         return;
     self->last_signal = relayed.number;
+    self->from_terminal = relayed.from_terminal;
     if (!self->next_signal)
         schedule(self, SIGKILL, INTERRUPT_SECONDS);
 }
@@ -149,6 +151,18 @@ static void watch(struct supervisor *self)
         if (self->watched[TIMER].revents)
             escalate(self);
     }
+}
+
+/* A wrapper script dies of a signal that was meant for its program, which so gets it now. */
+static void warn_orphans(struct supervisor *self)
+{
+    if (!self->last_signal || self->last_signal == SIGKILL || self->abandoned ||
+        !orphans_signal(self->from_terminal ? 0 : self->last_signal))
+        return;
+    schedule(self, SIGKILL, TERM_SECONDS);
+    while (orphans_any_child() && poll(&self->watched[CHILDREN], 2, -1) > 0 &&
+           !self->watched[TIMER].revents)
+        reap_all(self);
 }
 
 /* A reader may stall for ever, so a signal that ends the job ends this wait too, in time. */
@@ -242,6 +256,7 @@ int supervise(const struct options *options, int line, const sigset_t *rank_mask
          * it, so as to outlive a SIGKILL to the whole group. */
         setpgid(0, 0);
         watch(&self);
+        warn_orphans(&self);
     }
     orphans_kill();
     if (status == 0) {
