@@ -122,6 +122,22 @@ static rondo_status check_root(const char *root)
     return RONDO_OK;
 }
 
+/* hwloc 2.9 crashes on an object that has a set of processors or nodes, and not the complete one.
+ */
+static rondo_status check_sets(const char *root)
+{
+    static const char *const sets[][2] = {{" cpuset=", " complete_cpuset="},
+                                          {" nodeset=", " complete_nodeset="}};
+    for (const char *tag = root; (tag = strstr(tag + 1, "<object"));) {
+        size_t length = strcspn(tag, ">");
+        for (size_t i = 0; i < COUNT_OF(sets); i++)
+            if (memmem(tag, length, sets[i][0], strlen(sets[i][0])) &&
+                !memmem(tag, length, sets[i][1] + 1, strlen(sets[i][1] + 1)))
+                return REFUSE("an object has%s but no%s", sets[i][0], sets[i][1]);
+    }
+    return RONDO_OK;
+}
+
 /* Format 1 does not state its number. */
 static long format_of(const char *root)
 {
@@ -142,6 +158,8 @@ static rondo_status parse(hwloc_topology_t tree, char *text, size_t bytes)
     keep_elements(text);
     const char *root = text + strspn(text, BLANKS);
     rondo_status status = check_root(root);
+    if (!status && format_of(root) > 1)
+        status = check_sets(root);
     if (status)
         return status;
     if (hwloc_topology_set_xmlbuffer(tree, root, (int)strlen(root) + 1) == 0 &&
