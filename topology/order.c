@@ -8,6 +8,7 @@
 #include "topology/load.h"
 #include "topology/locate.h"
 #include "topology/memo.h"
+#include "topology/pace.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -109,7 +110,7 @@ static void follow_order(const struct stop *stops, int count, int id, struct way
 static rondo_status follow_graph(const struct graph *graph, const struct stop *stops, int count,
                                  int id, bool among_nodes, struct waypoint *route)
 {
-    int *vertices = calloc(count, sizeof *vertices);
+    int *vertices = calloc(2 * (size_t)count, sizeof *vertices);
     struct visit *visits = calloc(count, sizeof *visits);
     rondo_status status = vertices && visits ? RONDO_OK : FAIL_NO_MEMORY("the ring's order");
     for (int i = 0; i < count && !status; i++)
@@ -117,8 +118,12 @@ static rondo_status follow_graph(const struct graph *graph, const struct stop *s
     if (!status)
         status = memo_find_ring(graph, (struct party){vertices, count, among_nodes}, id, visits);
     bool choice = among_nodes && graph_count_nics_in_use(graph) > 1;
+    for (int i = 0; i < count && !status; i++)
+        vertices[count + i] = vertices[visits[i].member];
+    struct pace pace =
+        status || among_nodes ? (struct pace){0} : pace_of(graph, vertices + count, count);
     for (int i = 0; i < count && !status; i++) {
-        route[i] = (struct waypoint){.site = stops[visits[i].member].index};
+        route[i] = (struct waypoint){.site = stops[visits[i].member].index, .pace = pace};
         if (choice)
             memcpy(route[i].nic, graph->vertices[visits[i].nic].name, NIC_NAME_BYTES);
     }

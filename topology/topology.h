@@ -24,14 +24,20 @@ void site_of_thread(struct site *site);
 /* How many processors the sites have between them. */
 int site_count_cpus(const struct site *sites, int count);
 
+/* Megabytes a second that each GPU of a node can send, or 0 where that is not known. */
+struct pace {
+    int32_t ring;      /* to the next */
+    int32_t all_pairs; /* to all the others, while they do the same */
+};
+
 /* In these two, `file` is an hwloc XML file to use in place of discovery, or NULL. The topology is
  * loaded when first needed, and kept. They are thread-safe. */
 
 /* A ring's way through a node has one for each site. */
 struct waypoint {
-    int32_t site; /* its index */
-    char
-        nic[NIC_NAME_BYTES]; /* by which it should reach other nodes; empty if there is no choice */
+    int32_t site;             /* its index */
+    struct pace pace;         /* the same for all; known only for a ring that stays in the node */
+    char nic[NIC_NAME_BYTES]; /* by which to reach other nodes; empty if there is no choice */
 };
 
 /* Fills `route` with the sites so that neighbours are near: by their GPUs where they have them, and

@@ -12,6 +12,7 @@ struct setup {
     /* Where it runs in a thread of its own. A twin's always does, and has none. */
     const struct rondo_request *request;
     uint32_t step;
+    struct pace pace;        /* of this node, once the ring is ordered */
     const rondo_comm *child; /* of a split, whose failure ends the call too */
 };
 

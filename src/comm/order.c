@@ -36,6 +36,7 @@ static rondo_status find_place(struct setup *setup, int *place, char nic[NIC_NAM
     for (int i = 0; i < comm->local_size; i++) {
         if (route[i].site == comm->local_rank) {
             *place = i;
+            setup->pace = route[i].pace;
             memcpy(nic, route[i].nic, NIC_NAME_BYTES - 1);
         }
     }

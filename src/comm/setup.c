@@ -120,7 +120,11 @@ rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout
 {
     const rondo_comm *comm = setup->comm;
     /* The order is a permutation, so as groups it gives every rank its own. */
-    return layout_create(comm->size, comm->order, by_node ? comm->node_of : comm->order, layout);
+    rondo_status status =
+        layout_create(comm->size, comm->order, by_node ? comm->node_of : comm->order, layout);
+    if (!status)
+        (*layout)->pace = setup->pace;
+    return status;
 }
 
 rondo_status setup_segment(struct setup *setup, size_t bytes, int *fd)

@@ -41,25 +41,30 @@ static struct model model_of(const struct layout *layout, enum machine machine,
                              enum operation operation, size_t bytes)
 {
     struct model model = {layout, &prices[machine], .block_bytes = (double)bytes};
+    if (machine != MACHINE_HOST && layout->islands == 1)
+        model.pace = layout->pace;
 
     /* Where only an edge's ends know its size, nobody can forward for the root. */
     model.any_peers = operation == OPERATION_GATHER_V || operation == OPERATION_SCATTER_V;
     return operation_traits[operation] & SHARED_COUNTS ? model_of_parts(&model) : model;
 }
 
-static double seconds_of(const struct model *model, const struct method *method)
+/* A ring keeps to the links that were chosen for it, and any other algorithm to none. */
+static double seconds_of(struct model model, enum operation operation, enum algorithm algorithm)
 {
-    return model->layout->size == 1 ? model_within(model, 0, 1) : method->seconds(model);
+    if (model.pace.ring)
+        model.between_gpus =
+            1e-6 / (algorithm == ALGORITHM_RING ? model.pace.ring : model.pace.all_pairs);
+    return model.layout->size == 1 ? model_within(&model, 0, 1)
+                                   : method_find(operation, algorithm)->seconds(&model);
 }
 
 double cost_seconds(const struct layout *layout, enum machine machine, enum operation operation,
                     enum algorithm algorithm, size_t bytes)
 {
-    const struct method *method = method_find(operation, algorithm);
-    if (!method)
-        return INFINITY;
-    struct model model = model_of(layout, machine, operation, bytes);
-    return seconds_of(&model, method);
+    return method_find(operation, algorithm)
+               ? seconds_of(model_of(layout, machine, operation, bytes), operation, algorithm)
+               : INFINITY;
 }
 
 /* From here on, an all-reduce is long enough to hold up what else wants its islands' links. */
@@ -84,15 +89,17 @@ static bool spares_links(const struct model *model, enum operation operation,
 enum concession { CONCEDE_NOTHING, CONCEDE_LINKS, CONCEDE_PEERS };
 
 /* Prices are those of the slowest rank, and hide that an island's ranks share one memory. There the
- * algorithms that relay gain nothing, and only direct and split are sure to fuse. */
+ * algorithms that relay gain nothing, and only direct and split are sure to fuse. But a ring gains
+ * where the GPUs are joined less well in pairs. */
 static double candidate_seconds(const struct model *model, enum operation operation,
                                 enum algorithm algorithm, enum concession concession)
 {
     bool is_candidate =
         model->layout->islands == 1
-            ? algorithm == ALGORITHM_DIRECT || algorithm == ALGORITHM_SPLIT
+            ? algorithm == ALGORITHM_DIRECT || algorithm == ALGORITHM_SPLIT ||
+                  (algorithm == ALGORITHM_RING && model->pace.all_pairs < model->pace.ring)
             : concession >= CONCEDE_LINKS || spares_links(model, operation, algorithm);
-    return is_candidate ? seconds_of(model, method_find(operation, algorithm)) : INFINITY;
+    return is_candidate ? seconds_of(*model, operation, algorithm) : INFINITY;
 }
 
 /* Returns false if all that are strict enough cost infinitely much. */

@@ -2,8 +2,7 @@
 #ifndef RONDO_PLAN_LAYOUT_H
 #define RONDO_PLAN_LAYOUT_H
 
-#include <rondo/status.h>
-#include <stdbool.h>
+#include "topology/topology.h"
 
 /* Enough to feed a node's NICs and to share its reductions. More would only add messages. */
 enum { MOST_RAILS = 16 };
@@ -24,6 +23,8 @@ struct layout {
      * it. So every island has a holder for every rail. */
     int rails;
     int longest_rail; /* in ranks; that is rail 0 */
+
+    struct pace pace; /* of the ranks' GPUs; its maker may fill this in */
 };
 
 /* Ranks that are neighbours in `order`, and have the same entry in `group`, form an island. */

@@ -26,10 +26,21 @@ double model_latency(const struct model *model)
     return model->layout->largest_island > 1 ? model->prices->within.round : 0;
 }
 
-double model_inside(const struct model *model, double messages, double copies)
+/* Blocks that pass one GPU's links to the others of its island. */
+static double on_links(const struct model *model, double blocks)
+{
+    return blocks * model->block_bytes * model->between_gpus;
+}
+
+static double in_memory(const struct model *model, double messages, double copies)
 {
     return model_latency(model) + messages * model->prices->within.message +
            model_copies(model, copies);
+}
+
+double model_inside(const struct model *model, double messages, double copies)
+{
+    return in_memory(model, messages, copies) + on_links(model, copies);
 }
 
 double model_between(const struct model *model, double messages, double blocks)
@@ -93,7 +104,8 @@ static double reducing(const struct model *model, double width, int terms)
 /* A message inside an island. A reduction reads it where it lies, which saves the second copy. */
 static double near_hop(const struct model *model, double width, int terms)
 {
-    return model_inside(model, 2, (terms ? 1 : 2) * width) + reducing(model, width, terms);
+    return in_memory(model, 2, (terms ? 1 : 2) * width) + on_links(model, width) +
+           reducing(model, width, terms);
 }
 
 static double far_hop(const struct model *model, double width, int flows, int terms)
@@ -133,7 +145,8 @@ double model_swap(const struct model *model, int span, int width, int peers, int
     if (layout->islands > 1 && !model_affords_peers(model, peers))
         return INFINITY;
     const struct price *price = layout->islands > 1 ? &prices->between : &prices->within;
-    double one_more = price->message + width * model->block_bytes * price->byte;
+    double one_more =
+        price->message + width * model->block_bytes * price->byte + on_links(model, width);
     return model_pairs(model, span, width, 1, terms) + (peers - 1) * one_more;
 }
 
@@ -167,7 +180,8 @@ double model_ring(const struct model *model, int terms)
 double model_direct(const struct model *model, double messages, double copies, double crossing)
 {
     const struct layout *layout = model->layout;
-    double near = layout->largest_island > 1 ? model_within(model, messages, copies) : 0;
+    int others = layout->largest_island - 1;
+    double near = others ? model_within(model, messages, copies) + on_links(model, others) : 0;
     double far = layout->islands > 1 ? model_between(model, model_strangers(model), crossing) : 0;
     return fmax(near, far);
 }

@@ -33,7 +33,9 @@ struct model {
     const struct layout *layout;
     const struct prices *prices;
     double block_bytes;
-    bool any_peers; /* connections are no object, since nothing else will do */
+    struct pace pace;
+    double between_gpus; /* what a byte takes at that pace in the algorithm at hand, or 0 */
+    bool any_peers;      /* connections are no object, since nothing else will do */
 };
 
 /* A round inside an island, in which a rank reads `reads` blocks from others and makes `copies`

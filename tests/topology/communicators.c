@@ -1,5 +1,6 @@
 /* What communicators make of a machine with four GPUs, which the CPU's plug-in stands in for. */
 #include "comm/comm.h"
+#include "engine/stream/internal.h"
 #include "tests/topology/blueprint.h"
 
 #undef FAIL
@@ -58,6 +59,14 @@ static void follows_links(struct rank *self)
         EXPECT(ranks[rank] == rank);
 }
 
+/* Two of the six pairs have only PCIe. */
+static void cost_model_knows_links(struct rank *self)
+{
+    const struct stream_engine *engine = self->comm->stream;
+    struct pace pace = engine->planner.layout->pace;
+    EXPECT(pace.ring == LINK && pace.all_pairs > 0 && pace.all_pairs != LINK);
+}
+
 static void second_ring_differs(struct rank *self)
 {
     rondo_comm *ring;
@@ -84,6 +93,7 @@ static void nearest_devices_differ(struct rank *self)
 static const struct test tests[] = {
     {"the ring follows NVLinks, and among nodes each rank has its GPU's NIC", follows_links,
      "4 threads; 4 processes unattached; 8 threads RONDO_NODE_SIZE=4"},
+    {"every rank's cost model has those links' speeds", cost_model_knows_links, "4 processes"},
     {"ring 1 takes other links, and other ends", second_ring_differs,
      "4 threads; 8 threads RONDO_NODE_SIZE=4"},
     {"no two ranks share a nearest device while one is idle", nearest_devices_differ,

@@ -286,12 +286,42 @@ static void test_choice_of_nics(void)
            "without RDMA the fast interfaces are used, and not the one for management");
 }
 
+static struct pace pace_in(const struct blueprint *machine, bool among_nodes)
+{
+    struct waypoint route[MOST_GPUS];
+    bool routed = route_gpus(blueprint_save(machine), machine->gpus, 0, among_nodes, 1, route);
+    return routed ? route[machine->gpus - 1].pace : (struct pace){-1, -1};
+}
+
+static void test_paces(void)
+{
+    struct blueprint machine = {.gpus = 4, .gpu_slots = {0, 0, 1, 1}};
+    struct pace pace = pace_in(&machine, false);
+    tap_ok(pace.ring > 0 && abs(4 * pace.all_pairs - 3 * pace.ring) <= 2,
+           "between two PCIe switches all pairs send four blocks where a ring sends three");
+    tap_ok(pace_in(&machine, true).ring == 0, "a ring among nodes has no pace");
+    for (int gpu = 0; gpu < machine.gpus; gpu++)
+        machine.switch_links[gpu] = 6;
+    pace = pace_in(&machine, false);
+    tap_ok(pace.ring == 6 * LINK && pace.all_pairs == pace.ring,
+           "through an NVSwitch all pairs are as fast as a ring");
+
+    machine = (struct blueprint){.gpus = 4};
+    for (int a = 0; a < machine.gpus; a++)
+        for (int b = 0; b < a; b++)
+            blueprint_join(&machine, a, b, 2);
+    pace = pace_in(&machine, false);
+    tap_ok(pace.ring == 2 * LINK && pace.all_pairs == 6 * LINK,
+           "in a full mesh they use every link at once");
+}
+
 int main(void)
 {
     test_links();
     test_many_gpus();
     test_ends();
     test_choice_of_nics();
+    test_paces();
     test_random_machines();
     return tap_done();
 }

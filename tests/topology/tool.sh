@@ -70,6 +70,8 @@ check "the text shows a GPU's rank and nearest NIC" \
 check "and a ring's narrowest hop" shows "narrowest 50 GB/s, 8 by NVLink" --input dgx1.xml
 check "and what the cost model picks" \
     shows "stream-ordered calls take direct" --input dgx1.xml --operation all_reduce --size 8
+check "large calls keep to the ring where some GPUs have no NVLink between them" \
+    shows "stream-ordered calls take ring" --input dgx1.xml --operation all_reduce --size 64M
 check "this machine is shown without --input" shows "This machine: "
 sed '/"Machine"/s/>/ allowed_cpuset="0x5">/' dgx1.xml >restricted.xml
 check "a restricted cpuset shows only the allowed processors" \
@@ -108,6 +110,8 @@ check "NCCL's XML" is_refused nccl.xml "NCCL's topology XML"
 check "lstopo's text" is_refused text.xml "not hwloc's XML"
 check "a compressed file" is_refused dgx1.xml.gz "with gzip"
 check "a malformed one" is_refused malformed.xml "finds it malformed"
+sed '0,/complete_cpuset/!s/ complete_cpuset="[^"]*"//' dgx1.xml >incomplete.xml
+check "one that would crash hwloc" is_refused incomplete.xml "no complete_cpuset"
 check "and a pipe" is_refused pipe.xml "not a regular file"
 
 check "an unknown GPU is named" fails 1 "bus id '99:00.0'" --input dgx1.xml --gpus 10:00.0,99:00.0
@@ -140,6 +144,12 @@ visible() {
 }
 
 check "a name from a file survives JSON" holds '.gpus[0].nics == ["a\"b\\N&\n"]' --input odd.xml
+sed 's/"mlx5_0"/"caf\&#233;\&#8364;"/' dgx1.xml >accented.xml
+if topo --input accented.xml 2>&1 | grep -q 'café'; then
+    check "so does one beyond ASCII" holds '.gpus[0].nics == ["café€"]' --input accented.xml
+else
+    skip "so does one beyond ASCII" "this hwloc reads only ASCII"
+fi
 check "--gpus picks GPUs and gives them their ranks, however bus ids are spelt" \
     holds '[.gpus[] | .busid, .nics[]] == ["0000:17:00.0", "mlx5_3", "0000:10:00.0", "mlx5_0",
         "0000:14:00.0", "mlx5_2"] and .rings == [[1, 2, 0]]' \

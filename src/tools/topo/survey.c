@@ -220,6 +220,8 @@ static rondo_status find_verdicts(struct survey *survey)
     rondo_status status = lay_out(survey, survey->rings[0].route, &layout);
     if (status)
         return status;
+    if (survey->gpu_count)
+        layout->pace = survey->rings[0].route->pace;
     judge(survey, layout, MACHINE_HOST);
     if (survey->gpu_count)
         judge(survey, layout, layout->islands == 1 ? MACHINE_KERNEL : MACHINE_DOORBELL);
