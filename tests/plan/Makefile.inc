@@ -17,5 +17,5 @@ tests_plan_cost_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_fusion_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_nodes_LDADD = $(PLAN_TEST_LIBS)
 
-# It runs at 256 ranks here. `tests/plan/simulate 2048 8` takes minutes.
+# It runs at 256 ranks here; see docs/clusters.md.
 tests_plan_simulate_LDADD = $(PLAN_TEST_LIBS)

@@ -4,7 +4,7 @@
  *   simulate [NODES RANKS_PER_NODE [GIB_FOR_THE_CHECKER [OPERATION]]]
  *
  * The symbolic checker's memory grows with the square of the ranks for some plans. Those are proved
- * on half as many nodes until they fit, and checked in lockstep on all, which takes up to 4 GiB. */
+ * on half as many nodes until they fit, and checked in lockstep on all, which takes some more. */
 #include "base/util.h"
 #include "plan/check.h"
 #include "plan/cost.h"

@@ -90,7 +90,7 @@ static void write_slot(const struct blueprint *machine, FILE *file, int slot)
     for (int gpu = 0; gpu < machine->gpus; gpu++) {
         if (machine->gpu_slots[gpu] != slot)
             continue;
-        open_bridge(file, SLOTS + gpu, 0);
+        open_bridge(file, PCIE_SLOTS + gpu, 0);
         open_device(file, GPU_BUS + gpu, "0302 [10de:1db1]", false);
         fprintf(file, "<object type=\"OSDev\" gp_index=\"%d\" name=\"nvml%d\" osdev_type=\"5\"/>\n",
                 (gpu + 1) * INDEX_STEP, gpu);
@@ -99,7 +99,7 @@ static void write_slot(const struct blueprint *machine, FILE *file, int slot)
     for (int nic = 0; nic < machine->nics; nic++) {
         if (machine->nic_list[nic].slot != slot)
             continue;
-        open_bridge(file, SLOTS + MOST_GPUS + nic, 0);
+        open_bridge(file, PCIE_SLOTS + MOST_GPUS + nic, 0);
         write_nic(file, machine->nic_list[nic], nic);
         close_objects(file, 2);
     }
@@ -178,7 +178,7 @@ void blueprint_write(const struct blueprint *machine, FILE *file)
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
           "<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n<topology version=\"2.0\">\n",
           file);
-    open_object(file, "Machine", 0, SLOTS);
+    open_object(file, "Machine", 0, PCIE_SLOTS);
     write_package(machine, file, 0);
     write_package(machine, file, PACKAGE);
     close_objects(file, 1);

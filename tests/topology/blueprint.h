@@ -10,7 +10,7 @@
 
 #include <stdio.h>
 
-enum { SLOTS = 32, MOST_GPUS = 24, MOST_NICS = 8, LINK = 25000, GPU_BUS = 0x10 };
+enum { PCIE_SLOTS = 32, MOST_GPUS = 24, MOST_NICS = 8, LINK = 25000, GPU_BUS = 0x10 };
 
 struct blueprint {
     int gpus, nics;

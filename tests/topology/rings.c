@@ -98,9 +98,9 @@ static struct blueprint random_machine(int seed)
     machine.nics = DRAW(4);
     int density = DRAW(5), switched = DRAW(4) == 0;
     for (int nic = 0; nic < machine.nics; nic++)
-        machine.nic_list[nic].slot = DRAW(SLOTS);
+        machine.nic_list[nic].slot = DRAW(PCIE_SLOTS);
     for (int gpu = 0; gpu < machine.gpus; gpu++) {
-        machine.gpu_slots[gpu] = DRAW(SLOTS);
+        machine.gpu_slots[gpu] = DRAW(PCIE_SLOTS);
         machine.switch_links[gpu] = switched ? DRAW(4) : 0;
         for (int other = 0; other < gpu; other++)
             blueprint_join(&machine, gpu, other, DRAW(4) < density ? 1 + DRAW(3) : 0);
