@@ -43,7 +43,7 @@ static bool is_unchecked_in_lockstep(const char *complaint)
 static void compare(struct plan_key key, unsigned seed, struct tally *tally)
 {
     const struct contract *contract = &contracts[key.operation];
-    struct team team = team_build(make_layout(SIZE, 1 + seed % 4, seed), key, NONE_IN_PLACE);
+    struct team team = team_build(make_layout(SIZE, 1 + (int)seed % 4, seed), key, NONE_IN_PLACE);
     if (seed)
         damage(team, hash_mix(seed, key.algorithm));
     enum rigour rigour;

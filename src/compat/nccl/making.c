@@ -26,21 +26,21 @@ static ncclResult_t read_blocking(const ncclConfig_t *config, bool *blocking)
     return ncclSuccess;
 }
 
-/* Gives a handle that is in use, for `finish` to hand over. `parent` may be NULL. */
-static ncclResult_t begin(ncclComm_t parent, const ncclConfig_t *config, ncclComm_t *made)
+/* Gives a handle that is in use, for `finish` to hand over, or NULL with the reason in `result`. */
+static ncclComm_t begin(ncclComm_t *comm, int device, bool blocking, const ncclConfig_t *config,
+                        ncclResult_t *result)
 {
-    bool blocking = !parent || parent->blocking;
-    int device = parent ? parent->device : 0;
-    ncclResult_t result = read_blocking(config, &blocking);
-    if (!result && !parent)
-        result = result_of(rondo_current_device(&device));
-    if (result)
-        return group_keep(NULL, result);
-    *made = handle_create(device, blocking);
-    if (!*made)
-        return group_keep(NULL, REFUSE_NO_MEMORY());
-    (*made)->users++;
-    return ncclSuccess;
+    if (comm)
+        *comm = NULL;
+    if (!*result)
+        *result = comm ? read_blocking(config, &blocking)
+                       : refuse(ncclInvalidArgument, "the place for the handle is NULL");
+    ncclComm_t made = comm && !*result ? handle_create(device, blocking) : NULL;
+    if (made)
+        made->users++;
+    else
+        *result = group_keep(NULL, *result ? *result : REFUSE_NO_MEMORY());
+    return made;
 }
 
 static rondo_when when_of(ncclComm_t made)
@@ -64,12 +64,10 @@ static ncclResult_t finish(ncclComm_t made, rondo_status status, ncclComm_t *com
 static ncclResult_t join(ncclComm_t *comm, int ranks, const ncclUniqueId *id, int rank,
                          const ncclConfig_t *config)
 {
-    if (!comm)
-        return group_keep(NULL, refuse(ncclInvalidArgument, "the place for the handle is NULL"));
-    *comm = NULL;
-    ncclComm_t made;
-    ncclResult_t result = begin(NULL, config, &made);
-    if (result)
+    int device = 0;
+    ncclResult_t result = result_of(rondo_current_device(&device));
+    ncclComm_t made = begin(comm, device, true, config, &result);
+    if (!made)
         return result;
     rondo_id own;
     memcpy(&own, id, sizeof own);
@@ -146,44 +144,48 @@ ncclResult_t ncclCommInitAll(ncclComm_t *comms, int count, const int *devices)
     return result;
 }
 
+/* A split, unless it `shrinks`. */
+struct descent {
+    bool shrinks;
+    int color, key;
+    const int *exclude;
+    int count;
+};
+
+static ncclResult_t descend(ncclComm_t parent, struct descent how, ncclComm_t *comm,
+                            const ncclConfig_t *config)
+{
+    ncclResult_t result = handle_enter(parent);
+    if (!parent)
+        return result;
+    ncclComm_t made = begin(comm, parent->device, parent->blocking, config, &result);
+    if (made) {
+        rondo_comm *from = parent->ranks, **to = &made->ranks;
+        result =
+            finish(made,
+                   how.shrinks ? rondo_comm_shrink(from, how.exclude, how.count, to, when_of(made))
+                               : rondo_comm_split(from, how.color, how.key, to, when_of(made)),
+                   comm);
+    }
+    return handle_leave(parent, result);
+}
+
 ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *comm,
                            ncclConfig_t *config)
 {
     _Static_assert(NCCL_SPLIT_NOCOLOR == RONDO_NO_COLOR, "a color is passed on as it is");
-    if (!comm)
-        return REFUSE_NULL("comm");
-    *comm = NULL;
-    ncclComm_t made;
-    ncclResult_t result = handle_enter(parent);
-    if (result)
-        return result;
-    result = begin(parent, config, &made);
-    if (!result)
-        result = finish(
-            made, rondo_comm_split(parent->ranks, color, key, &made->ranks, when_of(made)), comm);
-    return handle_leave(parent, result);
+    return descend(parent, (struct descent){.color = color, .key = key}, comm, config);
 }
 
 ncclResult_t ncclCommShrink(ncclComm_t parent, int *exclude, int count, ncclComm_t *comm,
                             ncclConfig_t *config, int flags)
 {
-    if (!comm)
-        return REFUSE_NULL("comm");
-    *comm = NULL;
     if (flags != NCCL_SHRINK_DEFAULT && flags != NCCL_SHRINK_ABORT)
         return refuse(ncclInvalidArgument, "%s: there is no flag %d", __func__, flags);
     if (parent && flags == NCCL_SHRINK_ABORT)
         handle_interrupt(parent);
-    ncclComm_t made;
-    ncclResult_t result = handle_enter(parent);
-    if (result)
-        return result;
-    result = begin(parent, config, &made);
-    if (!result)
-        result = finish(
-            made, rondo_comm_shrink(parent->ranks, exclude, count, &made->ranks, when_of(made)),
-            comm);
-    return handle_leave(parent, result);
+    return descend(parent, (struct descent){true, .exclude = exclude, .count = count}, comm,
+                   config);
 }
 
 PROFILED(ncclGetUniqueId);
