@@ -1,6 +1,6 @@
 # The cases are the same on every device; see tests/nccl/cases.h.
 NCCL_CASES = tests/nccl/cases.c tests/nccl/cases.h tests/nccl/communicators.c \
-	tests/nccl/operations.c
+	tests/nccl/failures.c tests/nccl/operations.c
 check_PROGRAMS += tests/nccl/layout tests/nccl/on_cpu
 TESTS += tests/nccl/interface.sh tests/nccl/on_cpu tests/nccl/pytorch.sh
 EXTRA_DIST += tests/nccl/interface.sh tests/nccl/pytorch.py tests/nccl/pytorch.sh

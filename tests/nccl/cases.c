@@ -63,3 +63,16 @@ unsigned find_members(const struct member *member, ncclComm_t comm)
     member->memory->copy(member->memory, &bits, member->out, sizeof bits);
     return bits;
 }
+
+unsigned everyone(const struct member *member)
+{
+    return (1U << member->size) - 1;
+}
+
+/* Freeing GPU memory waits for the whole GPU, so no rank does it while another is in a call. */
+void end_together(const struct member *member, ncclComm_t comm, ncclResult_t (*end)(ncclComm_t))
+{
+    rank_barrier(member->self);
+    EXPECT_SUCCESS(end(comm));
+    rank_barrier(member->self);
+}

@@ -41,6 +41,11 @@ ncclResult_t await_change(ncclComm_t comm, ncclResult_t state);
 /* An all-reduce on `comm` shows which of the job's ranks it has, a bit for each. */
 unsigned find_members(const struct member *member, ncclComm_t comm);
 
+unsigned everyone(const struct member *member);
+
+/* All ranks call it, each with its handle or NULL. */
+void end_together(const struct member *member, ncclComm_t comm, ncclResult_t (*end)(ncclComm_t));
+
 void test_operations(const struct rank *self, const struct memory *memory);
 void test_communicators(const struct rank *self, const struct memory *memory);
 void test_failures(const struct rank *self, const struct memory *memory);

@@ -1,12 +1,18 @@
 #!/usr/bin/env bash
 # What libnccl.so.2 exports, and how it is preloaded. $TEST_NCCL is a folder with NCCL's own include/
-# and lib/, of 2.28 or later, to compare with.
+# and lib/, of 2.28 or later, to compare with; by default CUDA's folder, if it has one.
 # shellcheck disable=SC2317,SC2329 # check calls the functions
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
 
 ours=$BUILD_DIR/src/compat/nccl/.libs/libnccl.so.2
 layout=$BUILD_DIR/tests/nccl/layout
+
+cuda=${CUDA_HOME:-/usr/local/cuda}
+if [ -z "$TEST_NCCL" ] && [ -e "$cuda/lib/libnccl.so.2" ] &&
+    grep -qsE 'define NCCL_MINOR (2[89]|3[0-2])$' "$cuda/include/nccl.h"; then
+    TEST_NCCL=$cuda
+fi
 
 exports() {
     nm -D --defined-only "$1" | awk '$3 ~ /^p?nccl/ { print $3 }' | sort

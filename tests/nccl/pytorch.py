@@ -1,4 +1,4 @@
-"""One rank of a test of torch.distributed: pytorch.py BACKEND results|mismatch|death.
+"""One rank of a test of torch.distributed: pytorch.py BACKEND results|mismatch|death|death-in-batch.
 
 With nccl the tensors lie on the GPU. Gloo on the CPU tests this script itself.
 """
@@ -98,6 +98,14 @@ def exchanges():
 
 
 def groups():
+    if rank < 2:
+        (dist.recv if rank else dist.send)(mine := data(rank), 1 - rank)
+        expect(mine, data(0))
+    with dist._coalescing_manager():
+        dist.all_reduce(first := data(rank))
+        dist.all_reduce(second := data(rank, 5))
+    expect(first, sum(data(owner) for owner in ranks))
+    expect(second, first[:5])
     ends = dist.new_group([0, size - 1])
     if rank in (0, size - 1):
         dist.all_reduce(mine := data(rank), group=ends)
@@ -119,10 +127,13 @@ def graph():
 def fail():
     """Rank 1 is the culprit. PyTorch's watchdog or the next call reports it."""
     dist.barrier()
-    if case == "death" and rank == 1:
+    if case.startswith("death") and rank == 1:
         os.kill(os.getpid(), signal.SIGKILL)
     for _ in range(100):
-        dist.all_reduce(data(rank, 1000 + rank % 2))
+        if case == "death-in-batch":
+            dist.batch_isend_irecv([dist.P2POp(dist.irecv, data(rank), 1)])
+        else:
+            dist.all_reduce(data(rank, 1000 + rank % 2))
         time.sleep(0.1)
 
 

@@ -11,16 +11,19 @@ enum { MESSAGE_BYTES = 1024 };
 
 /* It belongs to the process, since frameworks ask in one thread about another's call. */
 static char last_message[MESSAGE_BYTES];
+static ncclResult_t last_result;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void keep(const char *message, bool prints)
+static ncclResult_t keep(ncclResult_t result, const char *message, bool prints)
 {
     pthread_mutex_lock(&lock);
     snprintf(last_message, sizeof last_message, "%s", message);
+    last_result = result;
     pthread_mutex_unlock(&lock);
     const char *level = getenv("NCCL_DEBUG");
     if (prints && level && *level && strcasecmp(level, "VERSION") != 0)
         fprintf(stderr, "rondo nccl: %s\n", message);
+    return result;
 }
 
 static ncclResult_t translate(rondo_status status)
@@ -50,18 +53,16 @@ static ncclResult_t translate(rondo_status status)
 
 ncclResult_t result_of(rondo_status status)
 {
-    if (status)
-        keep(rondo_last_error(), true);
-    return translate(status);
+    return status ? keep(translate(status), rondo_last_error(), true) : ncclSuccess;
 }
 
 /* A watchdog asks again and again. */
 ncclResult_t comm_failure(ncclComm_t comm)
 {
     rondo_status status = rondo_comm_status(comm->ranks);
-    if (status)
-        keep(rondo_last_error(), !atomic_flag_test_and_set(&comm->told));
-    return translate(status);
+    return status
+               ? keep(translate(status), rondo_last_error(), !atomic_flag_test_and_set(&comm->told))
+               : ncclSuccess;
 }
 
 ncclResult_t refuse(ncclResult_t result, const char *format, ...)
@@ -71,8 +72,7 @@ ncclResult_t refuse(ncclResult_t result, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    keep(message, true);
-    return result;
+    return keep(result, message, true);
 }
 
 const char *ncclGetLastError(ncclComm_t comm)
@@ -85,19 +85,27 @@ const char *ncclGetLastError(ncclComm_t comm)
     return copy;
 }
 
+/* Many programs print only this, so it holds the message too. */
 const char *ncclGetErrorString(ncclResult_t result)
 {
-#define HINT " (NCCL_DEBUG=WARN prints the cause)"
     static const char *const texts[ncclNumResults] = {
         [ncclSuccess] = "no error",
-        [ncclUnhandledCudaError] = "the GPU's driver failed" HINT,
-        [ncclSystemError] = "the system or the network failed" HINT,
-        [ncclInternalError] = "an error inside Rondo" HINT,
-        [ncclInvalidArgument] = "invalid argument" HINT,
-        [ncclInvalidUsage] = "invalid usage, or the ranks' calls differ" HINT,
-        [ncclRemoteError] = "another rank has died, aborted or not come" HINT,
+        [ncclUnhandledCudaError] = "the GPU's driver failed",
+        [ncclSystemError] = "the system or the network failed",
+        [ncclInternalError] = "an error inside Rondo",
+        [ncclInvalidArgument] = "invalid argument",
+        [ncclInvalidUsage] = "invalid usage, or the ranks' calls differ",
+        [ncclRemoteError] = "another rank has died, aborted or not come",
         [ncclInProgress] = "the operation is in progress"};
-    return (unsigned)result < ncclNumResults ? texts[result] : "unknown result code";
+    static _Thread_local char text[2 * MESSAGE_BYTES];
+    if ((unsigned)result >= ncclNumResults)
+        return "unknown result code";
+    pthread_mutex_lock(&lock);
+    bool explained = result && result == last_result;
+    if (explained)
+        snprintf(text, sizeof text, "%s: %s", texts[result], last_message);
+    pthread_mutex_unlock(&lock);
+    return explained ? text : texts[result];
 }
 
 ncclResult_t ncclGetVersion(int *version)

@@ -6,6 +6,7 @@
 struct use {
     struct use *next;
     ncclComm_t comm;
+    bool finalizes;
 };
 
 static _Thread_local struct group {
@@ -19,23 +20,31 @@ bool group_is_open(void)
     return group.depth > 0;
 }
 
-bool group_holds(ncclComm_t comm)
+static struct use *use_of(ncclComm_t comm)
 {
-    const struct use *use = group.uses;
+    struct use *use = group.uses;
     while (use && use->comm != comm)
         use = use->next;
+    return use;
+}
+
+bool group_finalizes(ncclComm_t comm)
+{
+    struct use *use = use_of(comm);
+    if (use)
+        use->finalizes = true;
     return use != NULL;
 }
 
 ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result)
 {
-    bool needed = comm && group.depth && !group_holds(comm);
+    bool needed = comm && group.depth && !use_of(comm);
     struct use *use = needed ? malloc(sizeof *use) : NULL;
     if (use) {
-        *use = (struct use){group.uses, comm};
+        *use = (struct use){group.uses, comm, false};
         group.uses = use;
     } else if (comm) {
-        comm->users--;
+        handle_release(comm);
     }
     if (needed && !use)
         result = refuse(ncclSystemError, "there is no memory for a group");
@@ -50,10 +59,10 @@ ncclResult_t ncclGroupStart(void)
     return result_of(rondo_group_begin());
 }
 
-ncclResult_t ncclGroupEnd(void)
+static ncclResult_t end_group(void)
 {
     if (!group.depth)
-        return refuse(ncclInvalidUsage, "ncclGroupEnd: this thread has no group to end");
+        return refuse(ncclInvalidUsage, "this thread has no group to end");
     ncclResult_t result = result_of(rondo_group_end());
     if (--group.depth)
         return result;
@@ -61,14 +70,26 @@ ncclResult_t ncclGroupEnd(void)
     group = (struct group){0};
     for (struct use *use = ended.uses, *next; use; use = next) {
         next = use->next;
-        pthread_mutex_lock(&use->comm->lock);
-        if (!result && use->comm->making)
+        if (!result && !handle_is_made(use->comm))
             result = ncclInProgress;
-        pthread_mutex_unlock(&use->comm->lock);
-        use->comm->users--;
+        if (!result && use->finalizes)
+            result = result_of(rondo_comm_sync(use->comm->ranks));
+        handle_release(use->comm);
         free(use);
     }
     return ended.first_error && (!result || result == ncclInProgress) ? ended.first_error : result;
+}
+
+ncclResult_t ncclGroupEnd(void)
+{
+    return end_group();
+}
+
+void group_give_up(const char *reason)
+{
+    for (const struct use *use = group.uses; use; use = use->next)
+        rondo_comm_abort(use->comm->ranks, reason);
+    end_group();
 }
 
 PROFILED(ncclGroupStart);

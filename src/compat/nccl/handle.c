@@ -13,13 +13,14 @@ ncclComm_t handle_create(int device, bool blocking)
     if (comm)
         *comm = (struct ncclComm){.device = device,
                                   .blocking = blocking,
+                                  .holders = 1,
                                   .told = ATOMIC_FLAG_INIT,
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     return comm;
 }
 
 /* A failure to make it stays with the communicator, so the request's status is not needed. */
-static bool is_made(ncclComm_t comm)
+bool handle_is_made(ncclComm_t comm)
 {
     bool done = true;
     if (comm->blocking)
@@ -27,34 +28,40 @@ static bool is_made(ncclComm_t comm)
     pthread_mutex_lock(&comm->lock);
     if (comm->making)
         rondo_test(&comm->making, &done);
+    ncclComm_t parent = done ? comm->parent : NULL;
+    if (parent)
+        comm->parent = NULL;
     pthread_mutex_unlock(&comm->lock);
+    if (parent)
+        handle_release(parent);
     return done;
 }
 
 /* Another thread may be testing the request, so this cannot wait for it. */
 static void await_making(ncclComm_t comm)
 {
-    while (!is_made(comm))
+    while (!handle_is_made(comm))
         usleep(POLL_MICROSECONDS);
 }
 
-ncclResult_t handle_destroy(ncclComm_t comm)
+void handle_release(ncclComm_t comm)
 {
+    if (--comm->holders)
+        return;
     await_making(comm);
-    ncclResult_t result = result_of(rondo_comm_free(&comm->ranks));
-    if (result)
-        return result;
+    if (comm->has_waiter)
+        pthread_join(comm->waiter, NULL);
+    result_of(rondo_comm_free(&comm->ranks));
     belongings_free(comm);
     pthread_mutex_destroy(&comm->lock);
     free(comm);
-    return ncclSuccess;
 }
 
 ncclResult_t handle_enter(ncclComm_t comm)
 {
     if (!comm)
         return group_keep(NULL, refuse(ncclInvalidArgument, "the communicator is NULL"));
-    comm->users++;
+    comm->holders++;
     await_making(comm);
     return ncclSuccess;
 }
@@ -75,61 +82,45 @@ static void *await_calls(void *ranks)
  */
 void handle_interrupt(ncclComm_t comm)
 {
-    pthread_t waiter;
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += (deadline.tv_nsec + GRACE_NANOSECONDS) / SECOND;
     deadline.tv_nsec = (deadline.tv_nsec + GRACE_NANOSECONDS) % SECOND;
-    bool waiting = !comm->users && is_made(comm) &&
-                   pthread_create(&waiter, NULL, await_calls, comm->ranks) == 0;
-    if (waiting && pthread_timedjoin_np(waiter, NULL, &deadline) == 0)
-        return;
+    if (comm->holders == 1 && !comm->has_waiter && handle_is_made(comm) &&
+        pthread_create(&comm->waiter, NULL, await_calls, comm->ranks) == 0) {
+        comm->has_waiter = pthread_timedjoin_np(comm->waiter, NULL, &deadline) != 0;
+        if (!comm->has_waiter)
+            return;
+    }
     rondo_comm_abort(comm->ranks, "it gave up calls that were under way");
-    if (waiting)
-        pthread_join(waiter, NULL);
 }
 
-static ncclResult_t check_free(ncclComm_t comm, const char *function)
-{
-    return group_holds(comm)
-               ? refuse(ncclInvalidUsage, "%s: the communicator is in a group that has not ended",
-                        function)
-               : ncclSuccess;
-}
-
+/* In a group it is freed at the end, since another's calls may stand before its own in a stream. */
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
-    ncclResult_t result = check_free(comm, __func__);
-    if (!comm || result)
-        return result;
-    handle_interrupt(comm);
-    while (comm->users)
-        usleep(POLL_MICROSECONDS);
-    return handle_destroy(comm);
+    if (comm)
+        handle_interrupt(comm);
+    return group_keep(comm, ncclSuccess);
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm)
 {
-    ncclResult_t result = check_free(comm, __func__);
-    return !comm || result ? result : handle_destroy(comm);
+    return group_keep(comm, ncclSuccess);
 }
 
 ncclResult_t ncclCommFinalize(ncclComm_t comm)
 {
-    ncclResult_t result = check_free(comm, __func__);
-    if (!comm || result)
-        return result;
+    if (!comm || group_finalizes(comm))
+        return ncclSuccess;
     handle_enter(comm);
-    result = result_of(rondo_comm_sync(comm->ranks));
-    comm->users--;
-    return result;
+    return handle_leave(comm, result_of(rondo_comm_sync(comm->ranks)));
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
 {
     if (!comm || !state)
         return REFUSE_NULL(comm ? "state" : "comm");
-    *state = is_made(comm) ? comm_failure(comm) : ncclInProgress;
+    *state = handle_is_made(comm) ? comm_failure(comm) : ncclInProgress;
     return ncclSuccess;
 }
 
@@ -141,7 +132,7 @@ static ncclResult_t ask(ncclComm_t comm, int (*question)(const rondo_comm *), in
     *answer = question(comm->ranks);
     if (*answer < 0 && !(result = comm_failure(comm)))
         result = refuse(ncclInvalidUsage, "the group that makes the communicator has not ended");
-    comm->users--;
+    handle_release(comm);
     return result;
 }
 

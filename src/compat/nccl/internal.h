@@ -26,14 +26,17 @@ struct ncclComm {
     int device;
     bool blocking;
 
-    /* The calls and open groups that name it. An abort frees it only once they have left: each
-     * decrement releases, and the abort's load acquires. */
-    atomic_int users;
+    /* The program until it ends the handle, and the calls, open groups and unfinished children that
+     * name it. Each decrement releases and acquires, and the last frees it. */
+    atomic_int holders;
     atomic_flag told; /* its failure has been printed; it orders nothing */
 
     pthread_mutex_t lock;  /* guards what follows */
     rondo_request *making; /* of one that does not block, until that is seen to be done */
+    ncclComm_t parent;     /* held for as long */
     struct belonging *belongings;
+    pthread_t waiter; /* for calls that an abort gave up */
+    bool has_waiter;
 };
 
 /* errors.c. Both keep the message for ncclGetLastError; the first takes it from Rondo. */
@@ -44,9 +47,10 @@ ncclResult_t comm_failure(ncclComm_t comm);
 
 #define REFUSE_NULL(name) refuse(ncclInvalidArgument, "%s: %s is NULL", __func__, name)
 
-/* handle.c. The second frees the handle and all that it holds. */
+/* handle.c. A new handle has one holder. */
 ncclComm_t handle_create(int device, bool blocking);
-ncclResult_t handle_destroy(ncclComm_t comm);
+void handle_release(ncclComm_t comm);
+bool handle_is_made(ncclComm_t comm);
 
 /* These stand around a call's use of a communicator. The first waits until it is made. Inside a
  * group, the use lasts until the outermost end, which also repeats the first error. */
@@ -58,8 +62,13 @@ void handle_interrupt(ncclComm_t comm);
 
 /* group.c */
 bool group_is_open(void);
-bool group_holds(ncclComm_t comm);
-ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result); /* takes over one use of `comm` */
+ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result); /* takes over a hold on `comm` */
+
+/* If the open group names it, has the group's end wait for its calls, and gives true. */
+bool group_finalizes(ncclComm_t comm);
+
+/* Ends a group whose calls must not run. They cannot be taken back, so their communicators fail. */
+void group_give_up(const char *reason);
 
 /* belongings.c. The first two give -1 for what the communicator does not know. */
 rondo_type type_of(ncclDataType_t type);

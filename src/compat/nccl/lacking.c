@@ -28,6 +28,8 @@ static void lack_aloud(const char *function)
     }                           \
     PROFILED(name);
 #define RESULT(name) DEFINE(ncclResult_t, name, return lack(#name))
+#define GROUP_END(name) \
+    DEFINE(ncclResult_t, name, group_give_up("Rondo does not provide " #name); return lack(#name))
 #define NUMBER(name) DEFINE(int, name, lack_aloud(#name); return -1)
 #define TEAM(name) DEFINE(struct team, name, lack_aloud(#name); return (struct team){0, -1, 0})
 #define NOTHING(name) DEFINE(void, name, lack_aloud(#name))

@@ -26,7 +26,7 @@ static ncclResult_t read_blocking(const ncclConfig_t *config, bool *blocking)
     return ncclSuccess;
 }
 
-/* Gives a handle that is in use, for `finish` to hand over, or NULL with the reason in `result`. */
+/* Gives a handle for `finish` to hand over, or NULL with the reason in `result`. */
 static ncclComm_t begin(ncclComm_t *comm, int device, bool blocking, const ncclConfig_t *config,
                         ncclResult_t *result)
 {
@@ -36,9 +36,7 @@ static ncclComm_t begin(ncclComm_t *comm, int device, bool blocking, const ncclC
         *result = comm ? read_blocking(config, &blocking)
                        : refuse(ncclInvalidArgument, "the place for the handle is NULL");
     ncclComm_t made = comm && !*result ? handle_create(device, blocking) : NULL;
-    if (made)
-        made->users++;
-    else
+    if (!made)
         *result = group_keep(NULL, *result ? *result : REFUSE_NO_MEMORY());
     return made;
 }
@@ -48,17 +46,18 @@ static rondo_when when_of(ncclComm_t made)
     return made->blocking ? rondo_now() : rondo_async(&made->making);
 }
 
-/* A rank that joins no part of a split has no handle to ask, and Rondo finishes its call alone. */
+/* A rank that joins no part of a split gets no handle. */
 static ncclResult_t finish(ncclComm_t made, rondo_status status, ncclComm_t *comm)
 {
     ncclResult_t result = result_of(status);
     if (result || !made->ranks) {
-        rondo_request_free(&made->making);
-        handle_destroy(made);
+        handle_release(made);
         return group_keep(NULL, result);
     }
+    bool in_progress = made->making && !group_is_open();
+    made->holders++;
     *comm = made;
-    return group_keep(made, made->making && !group_is_open() ? ncclInProgress : ncclSuccess);
+    return group_keep(made, in_progress ? ncclInProgress : ncclSuccess);
 }
 
 static ncclResult_t join(ncclComm_t *comm, int ranks, const ncclUniqueId *id, int rank,
@@ -136,7 +135,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t *comms, int count, const int *devices)
     ncclResult_t result =
         ranks && listed ? init_all(comms, count, listed, ranks) : REFUSE_NO_MEMORY();
     for (int i = 0; i < count && result && comms[i]; i++) {
-        handle_destroy(comms[i]);
+        handle_release(comms[i]);
         comms[i] = NULL;
     }
     free((void *)ranks);
@@ -160,6 +159,10 @@ static ncclResult_t descend(ncclComm_t parent, struct descent how, ncclComm_t *c
         return result;
     ncclComm_t made = begin(comm, parent->device, parent->blocking, config, &result);
     if (made) {
+        /* A rank that gets no handle could not ask whether its call has ended. */
+        made->blocking |= how.color == NCCL_SPLIT_NOCOLOR;
+        made->parent = made->blocking ? NULL : parent;
+        parent->holders += !made->blocking;
         rondo_comm *from = parent->ranks, **to = &made->ranks;
         result =
             finish(made,

@@ -38,10 +38,16 @@ static ncclResult_t close_call(const struct call *call, rondo_status status)
 
 /* The body of a function that has a `type`, a `comm` and a `stream`. `arguments` are all but the
  * last two of Rondo's function, and may use `call`. */
-#define FORWARD(function, op, ...)                          \
+#define FORWARD_IF(needed, function, op, ...)               \
     struct call call;                                       \
     ncclResult_t result = open_call(&call, comm, type, op); \
-    return result ? result : close_call(&call, function(__VA_ARGS__, call.ranks, rondo_on(stream)))
+    if (result)                                             \
+        return result;                                      \
+    return close_call(&call,                                \
+                      (needed) ? function(__VA_ARGS__, call.ranks, rondo_on(stream)) : RONDO_OK)
+
+/* NCCL drops an empty collective, so a program may leave it out on some ranks. */
+#define FORWARD(...) FORWARD_IF(count > 0, __VA_ARGS__)
 
 ncclResult_t ncclAllGather(const void *in, void *out, size_t count, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream)
@@ -108,7 +114,7 @@ ncclResult_t ncclSend(const void *in, size_t count, ncclDataType_t type, int pee
 {
     if (peer < 0)
         return refuse_peer(peer);
-    FORWARD(rondo_send, ncclSum, in, count, call.type, peer, TAG);
+    FORWARD_IF(true, rondo_send, ncclSum, in, count, call.type, peer, TAG);
 }
 
 ncclResult_t ncclRecv(void *out, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
@@ -116,7 +122,7 @@ ncclResult_t ncclRecv(void *out, size_t count, ncclDataType_t type, int peer, nc
 {
     if (peer < 0)
         return refuse_peer(peer);
-    FORWARD(rondo_recv, ncclSum, out, count, call.type, peer, TAG, NULL);
+    FORWARD_IF(true, rondo_recv, ncclSum, out, count, call.type, peer, TAG, NULL);
 }
 
 PROFILED(ncclAllGather);
