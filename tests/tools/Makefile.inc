@@ -6,3 +6,12 @@ check_PROGRAMS += tests/tools/spoiled-bench
 tests_tools_spoiled_bench_SOURCES = $(rondo_bench_SOURCES) tests/tools/spoil.c
 tests_tools_spoiled_bench_LDADD = $(rondo_bench_LDADD)
 tests_tools_spoiled_bench_LDFLAGS = -no-install -Wl,--wrap=rondo_all_gather,--wrap=rondo_all_reduce
+
+built_for_speed = $(if $(filter -fsanitize=% --coverage -pg,$(CFLAGS)),,\
+	$(filter -O2 -O3,$(lastword $(filter -O%,$(CFLAGS)))))
+check_PROGRAMS += tests/tools/instructions
+TESTS += tests/tools/instructions
+tests_tools_instructions_SOURCES = tests/tools/instructions.c tests/tools/stepper.c \
+	tests/tools/stepper.h
+tests_tools_instructions_CPPFLAGS = $(AM_CPPFLAGS) $(if $(strip $(built_for_speed)),-DBUILT_FOR_SPEED)
+tests_tools_instructions_LDADD = $(RANKS_LIBS) -ldl
