@@ -1,6 +1,7 @@
 bin_PROGRAMS += rondo-bench
 rondo_bench_SOURCES = src/tools/bench/main.c \
 	src/tools/bench/gpu.c src/tools/bench/host.c src/tools/bench/memory.h \
+	src/tools/bench/between.c src/tools/bench/between.h \
 	src/tools/bench/calls.c src/tools/bench/calls.h \
 	src/tools/bench/check.c src/tools/bench/check.h \
 	src/tools/bench/data.c src/tools/bench/data.h \
@@ -9,6 +10,7 @@ rondo_bench_SOURCES = src/tools/bench/main.c \
 	src/tools/bench/numbers.c src/tools/bench/numbers.h \
 	src/tools/bench/operations.c src/tools/bench/operations.h \
 	src/tools/bench/options.c src/tools/bench/options.h \
+	src/tools/bench/passes.c src/tools/bench/passes.h \
 	src/tools/bench/rank.c src/tools/bench/rank.h \
 	src/tools/bench/report.c src/tools/bench/report.h \
 	src/tools/bench/state.c src/tools/bench/state.h \

@@ -117,10 +117,14 @@ static bool gpu_copy(struct buffers *buffers, void *to, const void *from, size_t
            gpu_drain(buffers);
 }
 
+static bool gpu_queue_set(struct buffers *buffers, void *to, unsigned char value, size_t bytes)
+{
+    return CALL(cuMemsetD8Async, (CUdeviceptr)to, value, bytes, buffers->stream);
+}
+
 static bool gpu_set(struct buffers *buffers, void *to, unsigned char value, size_t bytes)
 {
-    return CALL(cuMemsetD8Async, (CUdeviceptr)to, value, bytes, buffers->stream) &&
-           gpu_drain(buffers);
+    return gpu_queue_set(buffers, to, value, bytes) && gpu_drain(buffers);
 }
 
 static bool find_functions(void *library)
@@ -134,7 +138,8 @@ static bool find_functions(void *library)
 
 const struct memory *gpu_memory_load(int *gpu_count)
 {
-    static const struct memory gpu_memory = {gpu_open, gpu_close, gpu_copy, gpu_set, gpu_drain};
+    static const struct memory gpu_memory = {gpu_open, gpu_close,     gpu_copy,
+                                             gpu_set,  gpu_queue_set, gpu_drain};
 
     /* Streams share hardware queues, 8 by default. A rank whose kernel is queued behind another
      * rank's waiting kernel would never start. */

@@ -45,5 +45,5 @@ static bool host_set(struct buffers *buffers, void *to, unsigned char value, siz
     return true;
 }
 
-/* The host has no stream to drain. */
-const struct memory host_memory = {host_open, host_close, host_copy, host_set, NULL};
+/* The host has no stream. */
+const struct memory host_memory = {host_open, host_close, host_copy, host_set, NULL, NULL};

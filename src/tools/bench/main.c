@@ -16,12 +16,15 @@ struct thread {
     int exit_status;
 };
 
-static bool set_algorithm(const struct options *options, rondo_comm *comm)
+/* Each pass sets its own. This finds a bad name before any has run. */
+static bool try_algorithms(const struct options *options, rondo_comm *comm)
 {
-    if (!options->algorithm || !rondo_comm_set(comm, "algorithm", options->algorithm))
-        return true;
-    fprintf(stderr, "rondo-bench: --algorithm: %s\n", rondo_last_error());
-    return false;
+    for (int i = 0; i < options->algorithm_count; i++)
+        if (rondo_comm_set(comm, "algorithm", options->algorithms[i])) {
+            fprintf(stderr, "rondo-bench: --algorithm: %s\n", rondo_last_error());
+            return false;
+        }
+    return true;
 }
 
 /* The cores that this process may use, or NULL if hwloc cannot tell. */
@@ -98,9 +101,7 @@ static int run_as_threads(const struct options *options, const struct memory *me
     if (!library_ok(rondo_comm_init_all(devices, options->threads, 0, comms)))
         return EXIT_FAILURE;
 
-    bool accepted = options_fit(options, options->threads);
-    for (int rank = 0; accepted && rank < options->threads; rank++)
-        accepted = set_algorithm(options, comms[rank]);
+    bool accepted = options_fit(options, options->threads) && try_algorithms(options, comms[0]);
     int exit_status = accepted ? run_threads(options, memory, comms) : EXIT_USAGE;
 
     for (int rank = 0; rank < options->threads; rank++)
@@ -112,7 +113,7 @@ static int run_as_threads(const struct options *options, const struct memory *me
 static int run_in_world(const struct options *options, const struct memory *memory,
                         rondo_comm *world)
 {
-    if (!options_fit(options, rondo_size(world)) || !set_algorithm(options, world))
+    if (!options_fit(options, rondo_size(world)) || !try_algorithms(options, world))
         return EXIT_USAGE;
     if (options->gpu && !library_ok(rondo_comm_attach(world, RONDO_NEAREST_DEVICE)))
         return EXIT_FAILURE;

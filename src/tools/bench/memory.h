@@ -23,6 +23,8 @@ struct memory {
     void (*close)(struct buffers *buffers);
     bool (*copy)(struct buffers *buffers, void *to, const void *from, size_t bytes);
     bool (*set)(struct buffers *buffers, void *to, unsigned char value, size_t bytes);
+    /* Alone of them, it only puts its work in the stream. */
+    bool (*queue_set)(struct buffers *buffers, void *to, unsigned char value, size_t bytes);
     /* Waits for all that is in the stream. */
     bool (*drain)(struct buffers *buffers);
 };

@@ -1,6 +1,8 @@
 /* Makes an operation's calls now, async, persistent or on a stream. */
 #include "tools/bench/modes.h"
 
+#include "tools/bench/between.h"
+
 static bool has_requests(const struct rank *self)
 {
     return self->options->mode == MODE_ASYNC || self->options->mode == MODE_PERSISTENT;
@@ -81,6 +83,8 @@ bool mode_release(struct rank *self)
 bool mode_start(struct rank *self)
 {
     const struct operation *operation = self->options->operation;
+    if (self->works_between && !between_calls(self))
+        return false;
     return start_calls(self, operation->call, self->requests,
                        operation_calls(operation, &self->trial));
 }

@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include "tools/bench/options.h"
+#include "tools/bench/passes.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -26,8 +27,8 @@ struct sweep {
 const char *const mode_names[MODE_COUNT] = {"now", "async", "persistent", "stream"};
 
 static const char help[] =
-    "Usage: rondo-bench OPERATION [OPTION]...\n"
-    "Time and check one of Rondo's operations over a range of sizes.\n"
+    "Usage: rondo-bench OPERATION[,OPERATION]... [OPTION]...\n"
+    "Time and check Rondo's operations over a range of sizes.\n"
     "A size is the bytes of one block or message, and may end in K, M or G.\n"
     "\n"
     "  --min SIZE        the first size (8)\n"
@@ -37,28 +38,46 @@ static const char help[] =
     "  --type NAME       the type of the elements (float32)\n"
     "  --op NAME         the operator of a reduction (sum)\n"
     "  --root RANK       the root, where there is one (0)\n"
-    "  --algorithm NAME  force an algorithm; rondo(7) lists them\n"
+    "  --algorithm LIST  force each of these algorithms in turn, as in auto,ring\n"
     "  --in-place        use one buffer for input and output\n"
     "  --gpu             put the buffers in GPU memory\n"
     "  --threads N       run N ranks as threads, with no launcher\n"
     "  --mode MODE       now, async, persistent or stream (now; stream with --gpu)\n"
     "  --graph           capture each batch of calls as a graph, and time its replays\n"
     "  --overlap         time how much of an async call a computation hides\n"
+    "  --rotate SIZE     move each buffer on after a call, through that many bytes\n"
+    "  --rewrite         write the input before each call\n"
+    "  --kernel          queue a small kernel before each call on a stream\n"
+    "  --rondo-alloc     take the buffers from rondo_alloc\n"
+    "  --quick           time fewer and shorter batches, for long sweeps\n"
     "  --json            print JSON in place of a table\n"
     "  --help            print this\n"
     "  --version         print the version\n"
     "\n";
 
-static const struct option long_options[] = {
-    {"min", required_argument, NULL, 'b'},     {"max", required_argument, NULL, 'e'},
-    {"factor", required_argument, NULL, 'f'},  {"sizes", required_argument, NULL, 's'},
-    {"type", required_argument, NULL, 'y'},    {"algorithm", required_argument, NULL, 'a'},
-    {"in-place", no_argument, NULL, 'p'},      {"gpu", no_argument, NULL, 'g'},
-    {"threads", required_argument, NULL, 't'}, {"mode", required_argument, NULL, 'm'},
-    {"op", required_argument, NULL, 'o'},      {"root", required_argument, NULL, 'r'},
-    {"graph", no_argument, NULL, 'c'},         {"overlap", no_argument, NULL, 'l'},
-    {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},       {NULL, 0, NULL, 0}};
+static const struct option long_options[] = {{"min", required_argument, NULL, 'b'},
+                                             {"max", required_argument, NULL, 'e'},
+                                             {"factor", required_argument, NULL, 'f'},
+                                             {"sizes", required_argument, NULL, 's'},
+                                             {"type", required_argument, NULL, 'y'},
+                                             {"algorithm", required_argument, NULL, 'a'},
+                                             {"in-place", no_argument, NULL, 'p'},
+                                             {"gpu", no_argument, NULL, 'g'},
+                                             {"threads", required_argument, NULL, 't'},
+                                             {"mode", required_argument, NULL, 'm'},
+                                             {"op", required_argument, NULL, 'o'},
+                                             {"root", required_argument, NULL, 'r'},
+                                             {"graph", no_argument, NULL, 'c'},
+                                             {"overlap", no_argument, NULL, 'l'},
+                                             {"json", no_argument, NULL, 'j'},
+                                             {"help", no_argument, NULL, 'h'},
+                                             {"rotate", required_argument, NULL, 'R'},
+                                             {"rewrite", no_argument, NULL, 'W'},
+                                             {"kernel", no_argument, NULL, 'K'},
+                                             {"rondo-alloc", no_argument, NULL, 'A'},
+                                             {"quick", no_argument, NULL, 'Q'},
+                                             {"version", no_argument, NULL, 'v'},
+                                             {NULL, 0, NULL, 0}};
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *format, ...)
 {
@@ -146,6 +165,33 @@ static void add_listed_sizes(struct options *options, char *list)
         add_size(options, parse_size("--sizes", strsep(&list, ",")));
 }
 
+static void list_operations(struct options *options, char *list)
+{
+    while (list) {
+        if (options->operation_count == MAX_LISTED)
+            refuse("a run takes at most %d operations", MAX_LISTED);
+        options->operations[options->operation_count++] =
+            &operations[parse_choice("operation", strsep(&list, ","), operation_name)];
+    }
+}
+
+static void list_algorithms(struct options *options, char *list)
+{
+    for (options->algorithm_count = 0; list; options->algorithm_count++) {
+        if (options->algorithm_count == MAX_LISTED)
+            refuse("a run takes at most %d algorithms", MAX_LISTED);
+        options->algorithms[options->algorithm_count] = strsep(&list, ",");
+    }
+}
+
+static bool takes_sizes(const struct options *options)
+{
+    for (int i = 0; i < options->operation_count; i++)
+        if (options->operations[i]->in.shape != NO_BLOCK)
+            return true;
+    return false;
+}
+
 static void add_swept_sizes(struct options *options, struct sweep sweep)
 {
     size_t element = rondo_type_size(options->type);
@@ -164,10 +210,9 @@ static void add_swept_sizes(struct options *options, struct sweep sweep)
 static void settle_sizes(struct options *options, struct sweep sweep)
 {
     bool swept = sweep.min || sweep.max || sweep.factor;
-    if (options->operation->in.shape == NO_BLOCK) {
+    if (!takes_sizes(options)) {
         if (swept || options->size_count)
-            refuse("%s takes no size", options->operation->name);
-        add_size(options, 0);
+            refuse("%s takes no size", options->operations[0]->name);
     } else if (options->size_count == 0)
         add_swept_sizes(options, sweep);
     else if (swept)
@@ -180,26 +225,21 @@ static void settle_sizes(struct options *options, struct sweep sweep)
                    options->sizes[i], element, rondo_type_name(options->type));
 }
 
-static enum mode default_mode(const struct options *options)
+static void check_mode(const struct options *options)
 {
-    if (options->gpu && !options->overlap)
-        return MODE_STREAM;
-    return options->overlap || options->operation->pattern == WINDOW ? MODE_ASYNC : MODE_NOW;
-}
-
-static void settle_mode(struct options *options)
-{
-    if (options->mode == MODE_COUNT)
-        options->mode = default_mode(options);
     if (options->mode == MODE_STREAM && !options->gpu)
         refuse("--mode stream needs --gpu");
     if (options->graph && options->mode != MODE_STREAM)
         refuse("--graph needs --gpu, in stream mode");
     if (options->overlap && options->mode != MODE_ASYNC && options->mode != MODE_PERSISTENT)
         refuse("--overlap needs --mode async or persistent");
+    if (options->kernel && options->mode != MODE_STREAM)
+        refuse("--kernel needs --gpu, in stream mode");
+    if (options->rotate && (options->graph || options->mode == MODE_PERSISTENT))
+        refuse("--rotate cannot go with --graph or --mode persistent, which keep their buffers");
 }
 
-static void settle_arguments(struct options *options)
+static void check_arguments(const struct options *options)
 {
     const struct operation *operation = options->operation;
     if (options->op != NOT_GIVEN && !operation->reduces)
@@ -211,10 +251,28 @@ static void settle_arguments(struct options *options)
     if (options->overlap && operation->pattern == ROUND_TRIP)
         refuse("%s takes no --overlap, since its answer needs a call; try send_recv",
                operation->name);
+}
+
+static void settle_passes(struct options *options)
+{
+    for (int pass = 0; pass < pass_count(options); pass++) {
+        struct options own = pass_options(options, pass);
+        check_mode(&own);
+        check_arguments(&own);
+    }
     if (options->op == NOT_GIVEN)
         options->op = RONDO_SUM;
     if (options->root == NOT_GIVEN)
         options->root = 0;
+}
+
+static bool *switch_of(struct options *options, int key)
+{
+    bool *const switches[UCHAR_MAX + 1] = {
+        ['c'] = &options->graph,  ['l'] = &options->overlap,     ['p'] = &options->in_place,
+        ['g'] = &options->gpu,    ['j'] = &options->json,        ['W'] = &options->rewrite,
+        ['K'] = &options->kernel, ['A'] = &options->rondo_alloc, ['Q'] = &options->quick};
+    return switches[key];
 }
 
 /* `word` is the argument that getopt_long has just read. */
@@ -242,29 +300,17 @@ static void take_option(struct options *options, struct sweep *sweep, int key, c
     case 'r':
         options->root = parse_number("--root", optarg, 0, INT_MAX);
         break;
-    case 'c':
-        options->graph = true;
-        break;
-    case 'l':
-        options->overlap = true;
-        break;
     case 'a':
-        options->algorithm = optarg;
+        list_algorithms(options, optarg);
         break;
-    case 'p':
-        options->in_place = true;
-        break;
-    case 'g':
-        options->gpu = true;
+    case 'R':
+        options->rotate = parse_size("--rotate", optarg);
         break;
     case 't':
         options->threads = parse_number("--threads", optarg, 1, MAX_THREADS);
         break;
     case 'm':
         options->mode = parse_choice("mode", optarg, mode_name);
-        break;
-    case 'j':
-        options->json = true;
         break;
     case 'h':
         print_help();
@@ -287,20 +333,21 @@ void options_parse(struct options *options, int argc, char **argv)
     /* The "-" keeps the arguments in order, and hands over each one that is no option as key 1. */
     for (int at = optind, key; (key = getopt_long(argc, argv, "-:", long_options, NULL)) != -1;
          at = optind) {
-        if (key != 1)
+        if (switch_of(options, key))
+            *switch_of(options, key) = true;
+        else if (key != 1)
             take_option(options, &sweep, key, argv[at]);
-        else if (options->operation)
+        else if (options->operation_count)
             refuse("unexpected argument '%s'", argv[at]);
         else
-            options->operation = &operations[parse_choice("operation", argv[at], operation_name)];
+            list_operations(options, argv[at]);
     }
     if (optind < argc)
         refuse("unexpected argument '%s'", argv[optind]);
-    if (!options->operation)
+    if (!options->operation_count)
         refuse("name an operation, such as %s", operation_name(0));
     settle_sizes(options, sweep);
-    settle_mode(options);
-    settle_arguments(options);
+    settle_passes(options);
 }
 
 bool options_fit(const struct options *options, int ranks)
@@ -310,10 +357,11 @@ bool options_fit(const struct options *options, int ranks)
                 ranks - 1);
         return false;
     }
-    if (options->operation->answer && ranks < 2) {
-        fprintf(stderr, "rondo-bench: %s needs 2 ranks; use rondo-run or --threads\n",
-                options->operation->name);
-        return false;
-    }
+    for (int i = 0; i < options->operation_count; i++)
+        if (options->operations[i]->answer && ranks < 2) {
+            fprintf(stderr, "rondo-bench: %s needs 2 ranks; use rondo-run or --threads\n",
+                    options->operations[i]->name);
+            return false;
+        }
     return true;
 }

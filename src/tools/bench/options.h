@@ -5,21 +5,28 @@
 #include "tools/bench/operations.h"
 
 enum { EXIT_USAGE = 2, EXIT_NO_GPU = 3 };
-enum { MAX_SIZES = 256, MAX_THREADS = 1024 };
+enum { MAX_SIZES = 256, MAX_LISTED = 32, MAX_THREADS = 1024 };
 
 enum mode { MODE_NOW, MODE_ASYNC, MODE_PERSISTENT, MODE_STREAM, MODE_COUNT };
 extern const char *const mode_names[MODE_COUNT];
 
+/* The pass, its operation and its algorithm are set by pass_options, as is a mode not given. */
 struct options {
-    const struct operation *operation;
+    const struct operation *operations[MAX_LISTED], *operation;
+    const char *algorithms[MAX_LISTED], *algorithm; /* NULL leaves the choice to the library */
+    int operation_count, algorithm_count, pass;
     size_t sizes[MAX_SIZES]; /* bytes in one block, each a whole number of elements */
     int size_count;
     rondo_type type;
     rondo_op op;
     int root;
-    const char *algorithm; /* NULL leaves the choice to the library */
     enum mode mode;
-    int threads; /* 0 if the ranks are processes */
+    int threads;   /* 0 if the ranks are processes */
+    size_t rotate; /* the bytes that each buffer moves through, or 0 */
+    bool rewrite;
+    bool kernel;
+    bool rondo_alloc;
+    bool quick;
     bool in_place;
     bool overlap;
     bool gpu;

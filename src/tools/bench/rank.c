@@ -1,31 +1,24 @@
-/* Opens one rank's buffers, and takes it through the sizes. */
+/* Opens one rank's buffers, and takes it through the passes and their sizes. */
 #include "tools/bench/rank.h"
 
+#include "tools/bench/between.h"
 #include "tools/bench/check.h"
 #include "tools/bench/modes.h"
+#include "tools/bench/passes.h"
 #include "tools/bench/report.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static void choose_size(struct rank *self, size_t bytes)
-{
-    const struct operation *operation = self->options->operation;
-    struct trial *trial = &self->trial;
-    trial_set_size(trial, operation->counts, bytes);
-    trial->in = self->options->in_place ? self->buffers.out : self->buffers.in;
-    trial->out = self->buffers.out;
-    if (self->options->in_place && operation->in.shape != operation->out.shape)
-        *(operation->in.shape == ONE_BLOCK ? &trial->in : &trial->out) +=
-            trial_block_start(trial, BLOCK_FOR_EACH_RANK, trial->rank);
-}
+enum { KERNEL_ROOM = 16 };
 
 static bool run_sizes(struct rank *self, bool *all_right)
 {
     const struct options *options = self->options;
     for (int i = 0; i < options->size_count; i++) {
         struct result result;
-        choose_size(self, options->sizes[i]);
+        trial_set_size(&self->trial, options->operation->counts, options->sizes[i]);
+        between_begin(self);
         if (!fill_buffers(self) || !meet(self) || !mode_prepare(self) ||
             !measure(self, &result.times) || !check(self, &result.right) || !mode_release(self))
             return false;
@@ -38,15 +31,30 @@ static bool run_sizes(struct rank *self, bool *all_right)
 
 static bool run_and_report(struct rank *self, bool *all_right)
 {
-    if (!library_ok(rondo_ring_order(self->trial.comm, self->ring_order)))
-        return false;
     if (self->trial.rank == 0)
         report_begin(self->options, self->trial.ranks, self->ring_order);
-    bool finished = run_sizes(self, all_right);
+    const char *algorithm = self->options->algorithm;
+    bool finished =
+        (!algorithm || library_ok(rondo_comm_set(self->trial.comm, "algorithm", algorithm))) &&
+        run_sizes(self, all_right);
     if (self->trial.rank == 0)
-        report_end(self->options);
+        report_end(self->options, finished);
+    return finished;
+}
+
+/* `pass` is what the rank's options point to. */
+static bool run_passes(struct rank *self, const struct options *options, struct options *pass,
+                       bool *all_right)
+{
+    if (!library_ok(rondo_ring_order(self->trial.comm, self->ring_order)))
+        return false;
+    for (int i = 0; i < pass_count(options); i++) {
+        *pass = pass_options(options, i);
+        if (!run_and_report(self, all_right))
+            return false;
+    }
     /* A launcher ends the job when one rank exits with an error, so let rank 0 print first. */
-    return finished && meet(self);
+    return meet(self);
 }
 
 static size_t larger(size_t a, size_t b)
@@ -54,20 +62,69 @@ static size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-/* The buffers are made once, to fit every size. */
-static bool open_buffers(struct rank *self)
+/* The buffers are made once, to fit every operation at every size. */
+static void find_room(struct rank *self, const struct options *options)
 {
-    const struct options *options = self->options;
-    const struct operation *operation = options->operation;
     size_t in_bytes = 1, out_bytes = 1;
-    for (int i = 0; i < options->size_count; i++) {
-        trial_set_size(&self->trial, operation->counts, options->sizes[i]);
-        in_bytes = larger(in_bytes, trial_buffer_bytes(&self->trial, operation->in.shape));
-        out_bytes = larger(out_bytes, trial_buffer_bytes(&self->trial, operation->out.shape));
-    }
-    if (options->in_place)
-        return self->memory->open(&self->buffers, 0, larger(in_bytes, out_bytes));
-    return self->memory->open(&self->buffers, in_bytes, out_bytes);
+    for (int listed = 0; listed < options->operation_count; listed++)
+        for (int i = 0; i < options->size_count; i++) {
+            const struct operation *operation = options->operations[listed];
+            trial_set_size(&self->trial, operation->counts, options->sizes[i]);
+            in_bytes = larger(in_bytes, trial_buffer_bytes(&self->trial, operation->in.shape));
+            out_bytes = larger(out_bytes, trial_buffer_bytes(&self->trial, operation->out.shape));
+        }
+    self->in.room = options->in_place ? 0 : in_bytes + options->rotate;
+    self->out.room =
+        (options->in_place ? larger(in_bytes, out_bytes) : out_bytes) + options->rotate;
+}
+
+static bool take_from_library(char **buffer, size_t bytes, int device)
+{
+    void *memory;
+    if (!library_ok(rondo_alloc(bytes, device, &memory)))
+        return false;
+    *buffer = memory;
+    return true;
+}
+
+static bool allocate(struct rank *self, size_t in_bytes, size_t out_bytes)
+{
+    struct buffers *buffers = &self->buffers;
+    if (!self->options->rondo_alloc)
+        return self->memory->open(buffers, in_bytes, out_bytes);
+    return self->memory->open(buffers, 0, 0) &&
+           take_from_library(&buffers->in, in_bytes, buffers->device) &&
+           take_from_library(&buffers->out, out_bytes, buffers->device);
+}
+
+/* Pages that a rotation reaches are to be there already, and to hold numbers. */
+static bool touch(struct rank *self, char *buffer, size_t bytes)
+{
+    return !self->options->rotate || !bytes ||
+           self->memory->set(&self->buffers, buffer, FILLER, bytes);
+}
+
+static bool open_buffers(struct rank *self, const struct options *options)
+{
+    find_room(self, options);
+    size_t past_output = (self->out.room / KERNEL_ROOM + 1) * KERNEL_ROOM;
+    if (!allocate(self, self->in.room,
+                  options->kernel ? past_output + KERNEL_ROOM : self->out.room))
+        return false;
+    self->kernel_word = options->kernel ? self->buffers.out + past_output : NULL;
+    return touch(self, self->buffers.in, self->in.room) &&
+           touch(self, self->buffers.out, self->out.room);
+}
+
+/* Closing waits for the calls that a failure left in the stream, so it comes first. */
+static void close_buffers(struct rank *self)
+{
+    char *from_library[] = {self->buffers.in, self->buffers.out};
+    if (self->options->rondo_alloc)
+        self->buffers.in = self->buffers.out = NULL;
+    self->memory->close(&self->buffers);
+    for (int i = 0; self->options->rondo_alloc && i < 2; i++)
+        library_ok(rondo_free(from_library[i]));
 }
 
 /* They come after the buffers, which give the thread its device. */
@@ -77,7 +134,7 @@ static bool open_gate_and_timer(struct rank *self)
                                                   library_ok(rondo_timer_create(&self->timer)));
 }
 
-static bool open_rank(struct rank *self)
+static bool open_rank(struct rank *self, const struct options *options)
 {
     struct trial *trial = &self->trial;
     trial->counts = calloc(trial->ranks, sizeof *trial->counts);
@@ -86,7 +143,7 @@ static bool open_rank(struct rank *self)
     self->values = calloc(trial->ranks, sizeof *self->values);
     self->expected = malloc(STAGING_BYTES);
     if (trial->counts && trial->offsets && self->ring_order && self->values && self->expected)
-        return open_buffers(self) && open_gate_and_timer(self);
+        return open_buffers(self, options) && open_gate_and_timer(self);
     fputs("rondo-bench: out of memory\n", stderr);
     return false;
 }
@@ -97,7 +154,7 @@ static void close_rank(struct rank *self)
     rondo_gate_free(&self->gate);
     rondo_timer_free(&self->timer);
     rondo_graph_free(&self->graph);
-    self->memory->close(&self->buffers);
+    close_buffers(self);
     free(self->trial.counts);
     free(self->trial.offsets);
     free(self->ring_order);
@@ -107,8 +164,9 @@ static void close_rank(struct rank *self)
 
 int rank_run(const struct options *options, const struct memory *memory, rondo_comm *comm)
 {
+    struct options pass = pass_options(options, 0);
     struct rank self = {
-        .options = options,
+        .options = &pass,
         .memory = memory,
         .buffers = {.device = rondo_comm_device(comm)},
         .trial = {.comm = comm,
@@ -119,7 +177,7 @@ int rank_run(const struct options *options, const struct memory *memory, rondo_c
                   .op = options->op},
     };
     bool all_right = true;
-    bool finished = open_rank(&self) && run_and_report(&self, &all_right);
+    bool finished = open_rank(&self, options) && run_passes(&self, options, &pass, &all_right);
     if (!finished)
         rondo_comm_abort(comm, "rondo-bench cannot go on");
     close_rank(&self);

@@ -4,8 +4,8 @@
 
 #include "tools/bench/state.h"
 
-/* Times, checks and reports every size, and gives an exit status. A rank that cannot go on aborts
- * the communicator, so that the others end too. */
+/* Times, checks and reports every size of every pass, and gives an exit status. A rank that cannot
+ * go on aborts the communicator, so that the others end too. */
 int rank_run(const struct options *options, const struct memory *memory, rondo_comm *comm);
 
 #endif

@@ -1,6 +1,8 @@
 /* Prints the heading and each size's figures. */
 #include "tools/bench/report.h"
 
+#include "tools/bench/passes.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -18,6 +20,8 @@ static void print_ranks(const int *order, int ranks, const char *separator)
 
 static void begin_table(const struct options *options, int ranks, const int *ring_order)
 {
+    if (options->pass)
+        putchar('\n');
     printf("%s of %s%s: %d %s (%s), %s memory, mode %s", options->operation->name,
            rondo_type_name(options->type), options->in_place ? " in place" : "", ranks,
            ranks == 1 ? "rank" : "ranks", options->threads ? "threads" : "processes",
@@ -28,6 +32,16 @@ static void begin_table(const struct options *options, int ranks, const int *rin
         printf(", op %s", rondo_op_name(options->op));
     if (operation_has_root(options->operation))
         printf(", root %d", options->root);
+    if (options->rondo_alloc)
+        printf(", from rondo_alloc");
+    if (options->rotate)
+        printf(", rotating through %zu bytes", options->rotate);
+    if (options->rewrite)
+        printf(", input rewritten");
+    if (options->kernel)
+        printf(", a kernel between calls");
+    if (options->quick)
+        printf(", quick");
     if (options->algorithm)
         printf(", algorithm %s", options->algorithm);
     printf("\nring: ");
@@ -44,6 +58,8 @@ static void begin_table(const struct options *options, int ranks, const int *rin
  */
 static void begin_json(const struct options *options, int ranks, const int *ring_order)
 {
+    if (pass_count(options) > 1)
+        puts(options->pass ? "," : "[");
     printf("{\n  \"operation\": \"%s\",\n", options->operation->name);
     printf("  \"type\": \"%s\",\n", rondo_type_name(options->type));
     if (options->operation->reduces)
@@ -57,6 +73,11 @@ static void begin_json(const struct options *options, int ranks, const int *ring
     printf("  \"mode\": \"%s\",\n", mode_names[options->mode]);
     if (options->mode == MODE_STREAM)
         printf("  \"graph\": %s,\n", options->graph ? "true" : "false");
+    printf("  \"rondo_alloc\": %s,\n", options->rondo_alloc ? "true" : "false");
+    printf("  \"rotate\": %zu,\n", options->rotate);
+    printf("  \"rewrite\": %s,\n", options->rewrite ? "true" : "false");
+    printf("  \"kernel\": %s,\n", options->kernel ? "true" : "false");
+    printf("  \"quick\": %s,\n", options->quick ? "true" : "false");
     if (options->algorithm)
         printf("  \"algorithm\": \"%s\",\n", options->algorithm);
     printf("  \"ring\": [");
@@ -80,7 +101,7 @@ static double hidden_share(struct times times)
 static void print_table_row(const struct options *options, struct row row)
 {
     struct times times = row.result.times;
-    printf("%12zu %12.2f %13.2f %13.2f", row.bytes, times.call, row.algorithm_bandwidth,
+    printf("%12zu %12.3f %13.2f %13.2f", row.bytes, times.call, row.algorithm_bandwidth,
            row.bus_bandwidth);
     if (isinf(times.gated))
         printf(" %12s", "-");
@@ -120,9 +141,12 @@ void report_size(const struct options *options, int ranks, int size_index, struc
     fflush(stdout);
 }
 
-void report_end(const struct options *options)
+void report_end(const struct options *options, bool finished)
 {
     if (options->json)
         printf("\n  ]\n}\n");
+    int passes = pass_count(options);
+    if (options->json && passes > 1 && (!finished || options->pass == passes - 1))
+        puts("]");
     fflush(stdout);
 }

@@ -11,6 +11,8 @@ struct result {
 
 void report_begin(const struct options *options, int ranks, const int *ring_order);
 void report_size(const struct options *options, int ranks, int size_index, struct result result);
-void report_end(const struct options *options);
+
+/* A pass that has not finished is the last. */
+void report_end(const struct options *options, bool finished);
 
 #endif

@@ -5,10 +5,18 @@
 #include "tools/bench/memory.h"
 #include "tools/bench/options.h"
 
+/* Where the calls have got to in a buffer of `room` bytes. */
+struct rotation {
+    size_t room, offset, step;
+};
+
 struct rank {
-    const struct options *options;
+    const struct options *options; /* those of the pass */
     const struct memory *memory;
     struct buffers buffers;
+    struct rotation in, out;
+    char *kernel_word;  /* what --kernel works on */
+    bool works_between; /* while calls are timed, if the options ask for work between them */
     struct trial trial;
     rondo_request *requests[MAX_WINDOW], *answer;
     rondo_gate *gate; /* these two in stream mode */

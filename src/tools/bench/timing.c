@@ -2,6 +2,7 @@
  * way. */
 #include "tools/bench/timing.h"
 
+#include "tools/bench/between.h"
 #include "tools/bench/gated.h"
 #include "tools/bench/modes.h"
 
@@ -10,17 +11,19 @@
 #include <time.h>
 
 enum {
-    WARM_UP_RUNS = 2,
-    PROBE_RUNS = 3,
     BATCHES = 7,
-    BATCH_MICROSECONDS = 20000,
-    MIN_RUNS = 2,
     MAX_CALLS = 100000,
     MAX_STREAM_CALLS = 200, /* well within what a stream queues without blocking the host */
     GATED_BATCHES = 3,
     MAX_GATED_CALLS = 100,
     CALIBRATION_STEPS = 100000
 };
+
+struct effort {
+    int warm_up_runs, probe_runs, batches, batch_microseconds, least_runs;
+};
+
+static const struct effort usual = {2, 3, BATCHES, 20000, 2}, quick = {1, 1, 3, 3000, 1};
 
 /* What one run does. */
 struct work {
@@ -71,14 +74,20 @@ static bool run_batch(struct rank *self, struct work work, int runs, double *mic
     return take_maximum(self, microseconds);
 }
 
+static const struct effort *effort_of(const struct rank *self)
+{
+    return self->options->quick ? &quick : &usual;
+}
+
 static int runs_in_batch(const struct rank *self, double microseconds)
 {
     int most_calls = self->options->mode == MODE_STREAM ? MAX_STREAM_CALLS : MAX_CALLS;
     int most = most_calls / operation_calls(self->options->operation, &self->trial);
-    if (microseconds * most < BATCH_MICROSECONDS)
+    const struct effort *effort = effort_of(self);
+    if (microseconds * most < effort->batch_microseconds)
         return most;
-    int runs = (int)(BATCH_MICROSECONDS / microseconds);
-    return runs < MIN_RUNS ? MIN_RUNS : runs;
+    int runs = (int)(effort->batch_microseconds / microseconds);
+    return runs < effort->least_runs ? effort->least_runs : runs;
 }
 
 static int ascending(const void *left, const void *right)
@@ -96,7 +105,8 @@ static double median_of(double *times, int count)
 static bool choose_runs(struct rank *self, struct work work, int *runs)
 {
     double probe;
-    if (!run_batch(self, work, WARM_UP_RUNS, &probe) || !run_batch(self, work, PROBE_RUNS, &probe))
+    if (!run_batch(self, work, effort_of(self)->warm_up_runs, &probe) ||
+        !run_batch(self, work, effort_of(self)->probe_runs, &probe))
         return false;
     *runs = runs_in_batch(self, probe);
     return true;
@@ -105,10 +115,11 @@ static bool choose_runs(struct rank *self, struct work work, int *runs)
 static bool median_of_batches(struct rank *self, struct work work, int runs, double *median)
 {
     double times[BATCHES];
-    for (int i = 0; i < BATCHES; i++)
+    int batches = effort_of(self)->batches;
+    for (int i = 0; i < batches; i++)
         if (!run_batch(self, work, runs, &times[i]))
             return false;
-    *median = median_of(times, BATCHES);
+    *median = median_of(times, batches);
     return true;
 }
 
@@ -118,12 +129,15 @@ static bool median_time(struct rank *self, struct work work, double *median)
     return choose_runs(self, work, &runs) && median_of_batches(self, work, runs, median);
 }
 
-/* A batch that does not fit behind the gate is made shorter, unless it is a graph. */
+/* A batch that does not fit behind the gate is made shorter, unless it is a graph. A quick pass
+ * tries none. */
 static bool median_gated_time(struct rank *self, int runs, double *median)
 {
     int most = MAX_GATED_CALLS / operation_calls(self->options->operation, &self->trial);
     if (!self->graph && runs > most)
         runs = most;
+    if (self->options->quick)
+        runs = 0;
     double times[GATED_BATCHES];
     for (int timed = 0; timed < GATED_BATCHES && runs;) {
         if (!gated_batch(self, runs, &times[timed]))
@@ -160,7 +174,11 @@ static bool measure_overlap(struct rank *self, struct times *times)
 bool measure(struct rank *self, struct times *times)
 {
     *times = (struct times){0};
-    if (!measure_calls(self, times) || (self->options->overlap && !measure_overlap(self, times)))
+    self->works_between = between_is_wanted(self->options);
+    bool measured =
+        measure_calls(self, times) && (!self->options->overlap || measure_overlap(self, times));
+    self->works_between = false;
+    if (!measured)
         return false;
     int transfers = operation_transfers(self->options->operation, &self->trial);
     times->call /= transfers;
