@@ -1,30 +1,56 @@
-# `make bench-peers MPICC=mpicc NCCL_HOME=FOLDER` builds what bench/compare runs beside Rondo.
-# Without NCCL_HOME it leaves out NCCL's program.
+# `make bench-peers MPICC=mpicc MPICH_HOME=FOLDER NCCL_HOME=FOLDER` builds what bench/compare runs
+# beside Rondo. MPICC is Open MPI's. Without a folder it leaves out that library's programs.
 MPICC = mpicc
-peer_programs = bench/mpi_times
+peer_programs = bench/mpi_times $(MPICH_HOME:%=bench/mpich_times)
 if HAVE_CUDA
-peer_programs += bench/copy_floor $(NCCL_HOME:%=bench/nccl_times)
+peer_programs += bench/copy_floor bench/mpi_gpu_times bench/rondo_setup \
+	$(NCCL_HOME:%=bench/nccl_times bench/nccl_setup)
 endif
 
 .PHONY: bench-peers
 bench-peers: $(peer_programs)
 
-bench/mpi_times: bench/mpi_times.c bench/data.h bench/method.h
-	$(AM_V_CC)$(MKDIR_P) bench && \
-	$(MPICC) -I$(srcdir) $(AM_CFLAGS) -O2 -o $@ $(srcdir)/bench/mpi_times.c
+peer_headers = bench/arguments.h bench/data.h bench/method.h bench/mpi_buffers.h
+gpu_peer_headers = $(peer_headers) bench/gpu_buffers.cuh bench/setup_costs.cuh
+mpi_times_sources = bench/mpi_times.c bench/mpi_host_buffers.c
+mpi_times_flags = -I$(srcdir) $(AM_CFLAGS) -O2 -o $@
 
-bench/copy_floor: bench/copy_floor.cu bench/gpu_buffers.cuh bench/data.h bench/method.h
-	$(NVCC_COMPILE) $(CUDA_PROGRAM_GENCODE) -o $@ $(srcdir)/bench/copy_floor.cu
+bench/mpi_times: $(mpi_times_sources) $(peer_headers)
+	$(AM_V_CC)$(MKDIR_P) bench && $(MPICC) $(mpi_times_flags) $(filter %.c,$^)
+
+bench/mpich_times: $(mpi_times_sources) $(peer_headers)
+	$(AM_V_CC)$(MKDIR_P) bench && $(MPICH_HOME)/bin/mpicc $(mpi_times_flags) $(filter %.c,$^) \
+	    -Wl,-rpath,$(MPICH_HOME)/lib
+
+bench/mpi_gpu_times: bench/mpi_times.c bench/mpi_gpu_buffers.o $(peer_headers)
+	$(AM_V_CC)$(MPICC) $(mpi_times_flags) $(filter %.c %.o,$^) $(CUDART_LIBS)
+
+bench/copy_floor: bench/copy_floor.cu $(gpu_peer_headers)
+	$(NVCC_COMPILE) $(CUDA_PROGRAM_GENCODE) -o $@ $<
+
+bench/rondo_setup: bench/rondo_setup.o librondo.la
+	$(AM_V_CCLD)$(LINK) -no-install $^ $(CUDART_LIBS)
 
 # NCCL may need a newer libstdc++ than the compiler's, which it finds beside itself at run time.
-bench/nccl_times: bench/nccl_times.cu bench/gpu_buffers.cuh bench/data.h bench/method.h
-	$(NVCC_COMPILE) $(CUDA_PROGRAM_GENCODE) -isystem $(NCCL_HOME)/include -o $@ \
-	    $(srcdir)/bench/nccl_times.cu -L$(NCCL_HOME)/lib -lnccl \
-	    -Xlinker -rpath,$(NCCL_HOME)/lib,--allow-shlib-undefined
+NCCL_PROGRAM = $(NVCC_COMPILE) $(CUDA_PROGRAM_GENCODE) -isystem $(NCCL_HOME)/include -o $@ $< \
+	-L$(NCCL_HOME)/lib -lnccl -Xlinker -rpath,$(NCCL_HOME)/lib,--allow-shlib-undefined
 
-EXTRA_DIST += bench/compare bench/copy_floor.cu bench/gpu_buffers.cuh bench/data.h bench/method.h \
-	bench/mpi_times.c bench/nccl_times.cu
-CLEANFILES += bench/copy_floor bench/mpi_times bench/nccl_times
+bench/nccl_times: bench/nccl_times.cu $(gpu_peer_headers)
+	$(NCCL_PROGRAM)
+
+bench/nccl_setup: bench/nccl_setup.cu $(gpu_peer_headers)
+	$(NCCL_PROGRAM)
+
+EXTRA_DIST += $(gpu_peer_headers) $(mpi_times_sources) bench/copy_floor.cu \
+	bench/mpi_gpu_buffers.cu bench/nccl_setup.cu bench/nccl_times.cu bench/rondo_setup.cu
+CLEANFILES += bench/copy_floor bench/mpi_gpu_times bench/mpi_times bench/mpich_times \
+	bench/nccl_setup bench/nccl_times bench/rondo_setup
+EXTRA_DIST += bench/compare bench/ruff.toml bench/comparison/__init__.py \
+	bench/comparison/arguments.py bench/comparison/cliffs.py bench/comparison/main.py \
+	bench/comparison/measure.py bench/comparison/plan.py bench/comparison/plot.py \
+	bench/comparison/process.py bench/comparison/programs.py bench/comparison/ratios.py \
+	bench/comparison/records.py bench/comparison/rows.py bench/comparison/sizes.py \
+	bench/comparison/tables.py
 
 # `make check` builds this one, so that it keeps compiling, but does not run it.
 if HAVE_CUDA

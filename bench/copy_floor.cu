@@ -89,7 +89,7 @@ static double time_grid(std::deque<GpuBuffers> &buffers, const Copies &copies, G
     if (graph)
         capture_batch(launch, calls);
     for (GpuBuffers &each : buffers)
-        each.fill(copies.count);
+        each.fill(ALL_GATHER, copies.count);
     double microseconds = median_of_batches(run_batch, &launch, calls);
     if (graph)
         check(cudaGraphExecDestroy(launch.batch));
@@ -102,9 +102,8 @@ int main(int argc, char **argv)
 {
     work wanted;
     Copies copies{};
-    bool graph = take_graph_option(&argc, argv);
-    copies.ranks = parse_arguments(&wanted, argc, argv);
-    if (wanted.operation != ALL_GATHER) {
+    copies.ranks = parse_arguments(&wanted, argc, argv, TAKES_GRAPH);
+    if (wanted.operation_count > 1 || wanted.operations[0] != ALL_GATHER) {
         fputs("copy_floor: only all_gather has a floor\n", stderr);
         return EXIT_USAGE;
     }
@@ -115,11 +114,12 @@ int main(int argc, char **argv)
         copies.in[rank] = buffers.back().in;
         copies.out[rank] = buffers.back().out;
     }
+    print_heading(operation_names[ALL_GATHER]);
     for (int i = 0; i < wanted.size_count; i++) {
         copies.count = wanted.counts[i];
         double best = INFINITY;
         for (Grid grid : GRIDS)
-            best = std::min(best, time_grid(buffers, copies, grid, graph));
+            best = std::min(best, time_grid(buffers, copies, grid, wanted.graph));
         print_time(copies.count, best);
     }
     return EXIT_SUCCESS;

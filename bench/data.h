@@ -15,6 +15,9 @@ enum { MAX_WINDOW = 64, WINDOW_BYTES = 64 << 20, ROOT = 0 };
 /* A float made of this byte is a NaN, which equals no expected value. */
 enum { POISON = 0xff };
 
+/* What --rewrite writes, and the steps of --rotate, as in src/tools/bench/between.c. */
+enum { FILLER = 0x3c, STEP_ALIGNMENT = 128 };
+
 /* One rank's call at one size. */
 struct call {
     enum operation operation;
@@ -35,6 +38,8 @@ static inline size_t input_count(struct call call)
 {
     if (call.operation == BANDWIDTH)
         return call.rank == 0 ? call.count * window_for(call.count) : 0;
+    if (call.operation == BROADCAST && call.rank != ROOT)
+        return 0;
     bool has_blocks = call.operation == REDUCE_SCATTER || call.operation == ALL_TO_ALL;
     return has_blocks ? call.count * call.ranks : call.count;
 }
@@ -56,17 +61,42 @@ static inline size_t output_count(struct call call)
     }
 }
 
-/* The bytes of a buffer that fits every size. `count_of` is one of the two functions above. */
+/* The bytes of a buffer that fits every call. `count_of` is one of the two functions above. */
 static inline size_t buffer_bytes(const struct work *work, struct call call,
                                   size_t (*count_of)(struct call))
 {
     size_t largest = 1;
-    for (int i = 0; i < work->size_count; i++) {
-        call.count = work->counts[i];
-        if (count_of(call) > largest)
-            largest = count_of(call);
+    for (int listed = 0; listed < work->operation_count; listed++) {
+        call.operation = work->operations[listed];
+        for (int i = 0; i < sizes_of(work, call.operation); i++) {
+            call.count = count_at(work, call.operation, i);
+            if (count_of(call) > largest)
+                largest = count_of(call);
+        }
     }
-    return largest * sizeof(float);
+    return largest * sizeof(float) + work->rotate;
+}
+
+/* Where the calls have got to in a buffer of `room` bytes. */
+struct rotation {
+    char *base;
+    size_t room, offset, step;
+};
+
+/* Gives the next place for that many floats. */
+static inline float *rotate(struct rotation *rotation, size_t count)
+{
+    rotation->offset += rotation->step;
+    rotation->step = (count * sizeof(float) + STEP_ALIGNMENT - 1) / STEP_ALIGNMENT * STEP_ALIGNMENT;
+    if (rotation->offset + rotation->step > rotation->room)
+        rotation->offset = 0;
+    return (float *)(rotation->base + rotation->offset);
+}
+
+/* If so, the timed calls leave nothing to check, and one more call is made for that. */
+static inline bool spoils_input(const struct work *work)
+{
+    return work->rotate || work->rewrite;
 }
 
 /* Small whole numbers, so that a sum is exact in any order. */

@@ -19,17 +19,22 @@ inline void check(cudaError_t error)
         fail("CUDA failed", cudaGetErrorString(error));
 }
 
-/* Reads OPERATION RANKS SIZES and gives the ranks, or exits. */
-inline int parse_arguments(work *work, int argc, char **argv)
+/* Reads OPERATIONS RANKS SIZES and the options, and gives the ranks, or exits. */
+inline int parse_arguments(work *work, int argc, char **argv, int options_taken)
 {
     char *end = nullptr;
-    long ranks = argc == 4 ? strtol(argv[2], &end, 10) : 0;
+    long ranks = take_options(work, argc, argv, 4, options_taken) ? strtol(argv[2], &end, 10) : 0;
     if (ranks < 1 || ranks > MAX_RANKS || *end || !parse_work(work, argv[1], argv[3])) {
-        fprintf(stderr, "Usage: %s OPERATION RANKS SIZES, with 1 to %d ranks\n", argv[0],
-                MAX_RANKS);
+        fprintf(stderr, "Usage: %s OPERATIONS RANKS SIZES [OPTION]..., with 1 to %d ranks\n",
+                argv[0], MAX_RANKS);
         exit(EXIT_USAGE);
     }
     return (int)ranks;
+}
+
+static __global__ void application_kernel(int *word)
+{
+    ++*word;
 }
 
 static __global__ void write_input(float *in, size_t in_count, call call)
@@ -54,12 +59,21 @@ class GpuBuffers
     float *in, *out;
     cudaStream_t stream;
 
-    GpuBuffers(const work &work, int rank, int ranks) : call_{work.operation, rank, ranks, 0}
+    GpuBuffers(const work &work, int rank, int ranks)
+        : work_(work), call_{work.operations[0], rank, ranks, 0}
     {
-        check(cudaMalloc(&in, buffer_bytes(&work, call_, input_count)));
-        check(cudaMalloc(&out, buffer_bytes(&work, call_, output_count)));
+        in_.room = buffer_bytes(&work, call_, input_count);
+        out_.room = buffer_bytes(&work, call_, output_count);
+        check(cudaMalloc(&in_.base, in_.room));
+        check(cudaMalloc(&out_.base, out_.room));
+        in = reinterpret_cast<float *>(in_.base);
+        out = reinterpret_cast<float *>(out_.base);
+        if (work.kernel)
+            check(cudaMalloc(&word_, sizeof *word_));
         check(cudaMallocHost(&wrong_, sizeof *wrong_));
         check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        if (work.rotate)
+            check(cudaMemsetAsync(in_.base, FILLER, in_.room, stream));
     }
 
     GpuBuffers(const GpuBuffers &) = delete;
@@ -69,8 +83,9 @@ class GpuBuffers
     {
         cudaStreamDestroy(stream);
         cudaFreeHost(wrong_);
-        cudaFree(out);
-        cudaFree(in);
+        cudaFree(word_);
+        cudaFree(out_.base);
+        cudaFree(in_.base);
     }
 
     void drain()
@@ -79,13 +94,25 @@ class GpuBuffers
         check(cudaStreamSynchronize(stream));
     }
 
-    void fill(size_t count)
+    void fill(operation operation, size_t count)
     {
         forget_old_error();
+        call_.operation = operation;
         call_.count = count;
+        move_on();
         check(cudaMemsetAsync(out, POISON, output_count(call_) * sizeof(float), stream));
         write_input<<<BLOCKS, THREADS, 0, stream>>>(in, input_count(call_), call_);
         drain();
+    }
+
+    /* Queues what the options ask for between two calls. */
+    void between_calls()
+    {
+        move_on();
+        if (work_.rewrite && input_count(call_))
+            check(cudaMemsetAsync(in, FILLER, input_count(call_) * sizeof(float), stream));
+        if (work_.kernel)
+            application_kernel<<<1, 1, 0, stream>>>(word_);
     }
 
     void check_output()
@@ -100,8 +127,19 @@ class GpuBuffers
 
   private:
     static constexpr int BLOCKS = 512, THREADS = 256;
+    const work &work_;
     call call_;
+    rotation in_{}, out_{};
+    int *word_ = nullptr;
     bool *wrong_; /* pinned, so that a kernel can write it */
+
+    void move_on()
+    {
+        if (!work_.rotate)
+            return;
+        in = rotate(&in_, input_count(call_));
+        out = rotate(&out_, output_count(call_));
+    }
 
     /* A library may leave behind an error that it has dealt with, which drain would take for ours.
      */

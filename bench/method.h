@@ -1,13 +1,9 @@
-/* What the peers' programs share, in C and in CUDA: their arguments, and the way that
- * they time a call, which is that of src/tools/bench/timing.c. */
+/* How the peers' programs time a call and print it, which is as src/tools/bench/timing.c does. */
 #ifndef RONDO_BENCH_METHOD_H
 #define RONDO_BENCH_METHOD_H
 
-#include <ctype.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "bench/arguments.h"
+
 #include <time.h>
 
 enum {
@@ -19,90 +15,6 @@ enum {
     MAX_CALLS = 100000,
     MAX_STREAM_CALLS = 200
 };
-
-enum { MAX_SIZES = 256, MAX_BYTES = 1 << 30, EXIT_USAGE = 2 };
-
-/* Each is what rondo-bench means by that name. */
-enum operation {
-    ALL_GATHER,
-    ALL_REDUCE,
-    BROADCAST,
-    REDUCE,
-    REDUCE_SCATTER,
-    ALL_TO_ALL,
-    BARRIER,
-    SEND_RECV,
-    PING_PONG,
-    BANDWIDTH,
-    OPERATIONS
-};
-
-static const char *const operation_names[OPERATIONS] = {
-    "all_gather", "all_reduce", "broadcast", "reduce",    "reduce_scatter",
-    "all_to_all", "barrier",    "send_recv", "ping_pong", "bandwidth"};
-
-struct work {
-    enum operation operation;
-    size_t counts[MAX_SIZES]; /* floats in one block or message */
-    int size_count;
-};
-
-/* Reads one size, such as 32K, and moves `text` past it. Gives 0 for a bad one. */
-static inline size_t read_size(char **text)
-{
-    static const char units[] = "KMG";
-    size_t number = strtoul(*text, text, 10);
-    const char *unit = **text ? strchr(units, toupper((unsigned char)**text)) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    *text += unit != NULL;
-    return number > (size_t)MAX_BYTES >> shift ? 0 : number << shift;
-}
-
-static inline bool parse_operation(struct work *work, const char *name)
-{
-    for (int i = 0; i < OPERATIONS; i++)
-        if (strcmp(name, operation_names[i]) == 0) {
-            work->operation = (enum operation)i;
-            return true;
-        }
-    fprintf(stderr, "there is no operation '%s'; choose from", name);
-    for (int i = 0; i < OPERATIONS; i++)
-        fprintf(stderr, " %s", operation_names[i]);
-    fputc('\n', stderr);
-    return false;
-}
-
-/* Gives false once it has printed what is wrong. A barrier ignores the sizes, and has one of 0. */
-static inline bool parse_work(struct work *work, const char *operation, char *sizes)
-{
-    memset(work, 0, sizeof *work);
-    if (!parse_operation(work, operation))
-        return false;
-    if (work->operation == BARRIER) {
-        work->size_count = 1;
-        return true;
-    }
-    char *next = sizes;
-    do {
-        size_t bytes = read_size(&next);
-        if (!bytes || bytes % sizeof(float) || (*next && *next != ',') ||
-            work->size_count == MAX_SIZES) {
-            fprintf(stderr, "'%s' is not a list, such as 8,1K,1M, of multiples of 4 up to 1G\n",
-                    sizes);
-            return false;
-        }
-        work->counts[work->size_count++] = bytes / sizeof(float);
-    } while (*next++);
-    return true;
-}
-
-/* Says whether the last argument is --graph, and if so takes it away. */
-static inline bool take_graph_option(int *argc, char **argv)
-{
-    bool given = *argc > 1 && strcmp(argv[*argc - 1], "--graph") == 0;
-    *argc -= given;
-    return given;
-}
 
 static inline double clock_microseconds(void)
 {
@@ -142,10 +54,17 @@ static inline double median_time(batch_function *run_batch, void *context, int m
     return median_of_batches(run_batch, context, calls_in_batch(run_batch, context, most_calls));
 }
 
+/* It stands above an operation's times. */
+static inline void print_heading(const char *operation)
+{
+    puts(operation);
+    fflush(stdout);
+}
+
 /* The first two columns of rondo-bench's table: bytes and microseconds. */
 static inline void print_time(size_t count, double microseconds)
 {
-    printf("%12zu %12.2f\n", count * sizeof(float), microseconds);
+    printf("%12zu %12.3f\n", count * sizeof(float), microseconds);
     fflush(stdout);
 }
 

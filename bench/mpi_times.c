@@ -1,30 +1,18 @@
-/* mpi_times OPERATION SIZES: times and checks an operation of any MPI, on host memory. MPI's
+/* mpi_times OPERATIONS SIZES [--rotate SIZE] [--rewrite]: times and checks operations of any MPI,
+ * on host memory. Linked as mpi_gpu_times it uses a GPU's memory, and also takes --kernel. MPI's
  * default error handler ends the job if one of its calls fails. */
-#include "bench/data.h"
+#include "bench/mpi_buffers.h"
 
 #include <mpi.h>
 
-enum { ALIGNMENT = 4096, TAG = 0 };
+enum { TAG = 0 };
 
 struct trial {
+    const struct work *work;
     struct call call;
+    struct buffers *buffers;
     float *in, *out;
 };
-
-static _Noreturn void fail(const struct trial *trial, const char *reason)
-{
-    fprintf(stderr, "mpi_times: rank %d: %s\n", trial->call.rank, reason);
-    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    exit(EXIT_FAILURE);
-}
-
-static float *allocate(const struct trial *trial, size_t bytes)
-{
-    void *memory;
-    if (posix_memalign(&memory, ALIGNMENT, bytes))
-        fail(trial, "out of memory");
-    return memory;
-}
 
 static void ping_pong(const struct trial *trial)
 {
@@ -73,7 +61,7 @@ static void call_once(const struct trial *trial)
         MPI_Allreduce(in, out, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
         break;
     case BROADCAST:
-        MPI_Bcast(out, count, MPI_FLOAT, ROOT, MPI_COMM_WORLD);
+        MPI_Bcast(rank == ROOT ? in : out, count, MPI_FLOAT, ROOT, MPI_COMM_WORLD);
         break;
     case REDUCE:
         MPI_Reduce(in, out, count, MPI_FLOAT, MPI_SUM, ROOT, MPI_COMM_WORLD);
@@ -100,69 +88,80 @@ static void call_once(const struct trial *trial)
     }
 }
 
-static double run_batch(void *trial, int calls)
+static double run_batch(void *context, int calls)
 {
+    struct trial *trial = context;
+    bool works_between = spoils_input(trial->work) || trial->work->kernel;
     MPI_Barrier(MPI_COMM_WORLD);
     double start = clock_microseconds();
-    for (int i = 0; i < calls; i++)
+    for (int i = 0; i < calls; i++) {
+        if (works_between)
+            buffers_between_calls(trial->buffers, &trial->in, &trial->out);
         call_once(trial);
+    }
     double mine = (clock_microseconds() - start) / calls, slowest;
     MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return slowest;
 }
 
-static void fill_buffers(const struct trial *trial)
+static void run_size(struct trial *trial)
 {
     struct call call = trial->call;
-    for (size_t i = 0, count = input_count(call); i < count; i++)
-        trial->in[i] = input_value(call.rank, call.count, i);
-    memset(trial->out, POISON, output_count(call) * sizeof(float));
-    /* MPI's broadcast has one buffer. */
-    if (call.operation == BROADCAST && call.rank == ROOT)
-        memcpy(trial->out, trial->in, call.count * sizeof(float));
-}
-
-static void run_size(struct trial *trial, size_t count)
-{
-    trial->call.count = count;
-    struct call call = trial->call;
-    fill_buffers(trial);
+    size_t count = call.count;
+    buffers_fill(trial->buffers, call, &trial->in, &trial->out);
 
     int window = call.operation == BANDWIDTH ? window_for(count) : 1;
     int transfers = call.operation == PING_PONG ? 2 : window;
     double microseconds = median_time(run_batch, trial, MAX_CALLS / window) / transfers;
 
-    for (size_t i = 0, out_count = output_count(call); i < out_count; i++)
-        if (trial->out[i] != expected_value(call, i))
-            fail(trial, "the result is wrong");
+    if (spoils_input(trial->work)) {
+        buffers_fill(trial->buffers, call, &trial->in, &trial->out);
+        call_once(trial);
+    }
+    /* MPI's broadcast has one buffer, which on the root is the input. */
+    if (call.operation != BROADCAST || call.rank != ROOT)
+        buffers_check(trial->buffers);
     /* bench/compare takes a printed time to mean that every rank's result was right. */
     MPI_Barrier(MPI_COMM_WORLD);
     if (call.rank == 0)
         print_time(count, microseconds);
 }
 
+static void run_operation(struct trial *trial, enum operation operation)
+{
+    if ((operation == PING_PONG || operation == BANDWIDTH) && trial->call.ranks < 2) {
+        fprintf(stderr, "mpi_times: %s needs 2 ranks\n", operation_names[operation]);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_USAGE);
+    }
+    if (trial->call.rank == 0)
+        print_heading(operation_names[operation]);
+    trial->call.operation = operation;
+    for (int i = 0; i < sizes_of(trial->work, operation); i++) {
+        trial->call.count = count_at(trial->work, operation, i);
+        run_size(trial);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct work work;
-    if (argc != 3 || !parse_work(&work, argv[1], argv[2])) {
-        fputs("Usage: mpi_times OPERATION SIZES\n", stderr);
+    if (!take_options(&work, argc, argv, 3, buffers_options) ||
+        !parse_work(&work, argv[1], argv[2])) {
+        fprintf(stderr, "Usage: %s OPERATIONS SIZES [OPTION]...\n", argv[0]);
         return EXIT_USAGE;
     }
 
-    struct trial trial = {.call.operation = work.operation};
+    struct trial trial = {.work = &work};
+    buffers_start();
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &trial.call.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &trial.call.ranks);
-    if ((work.operation == PING_PONG || work.operation == BANDWIDTH) && trial.call.ranks < 2)
-        fail(&trial, "the operation needs 2 ranks");
-    trial.in = allocate(&trial, buffer_bytes(&work, trial.call, input_count));
-    trial.out = allocate(&trial, buffer_bytes(&work, trial.call, output_count));
+    trial.buffers = buffers_open(&work, trial.call.rank, trial.call.ranks);
 
-    for (int i = 0; i < work.size_count; i++)
-        run_size(&trial, work.counts[i]);
+    for (int i = 0; i < work.operation_count; i++)
+        run_operation(&trial, work.operations[i]);
 
-    free(trial.in);
-    free(trial.out);
+    buffers_close(trial.buffers);
     MPI_Finalize();
     return EXIT_SUCCESS;
 }

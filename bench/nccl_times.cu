@@ -1,18 +1,25 @@
-/* nccl_times OPERATION RANKS SIZES [--graph]: times and checks an operation of NCCL, or replays of
- * a batch of them. The ranks are threads, and take the GPUs in turn. To share a GPU they need the
- * settings that bench/compare gives. */
+/* nccl_times OPERATIONS RANKS SIZES [--graph] [--processes] [--rotate SIZE] [--rewrite] [--kernel]:
+ * times and checks operations of NCCL. The ranks are threads or processes, and take the GPUs in
+ * turn. To share a GPU they need the settings that bench/compare gives. */
 #include "bench/gpu_buffers.cuh"
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <csignal>
 #include <nccl.h>
+#include <new>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
 #include <vector>
 
+/* It lies in memory that processes share. */
 struct Job {
     work wanted;
-    bool graph;
-    int ranks, gpus;
+    int ranks;
     ncclUniqueId id;
     std::atomic<long> arrivals{0};
     double times[MAX_RANKS];
@@ -23,6 +30,7 @@ struct Rank {
     int rank;
     GpuBuffers &buffers;
     ncclComm_t comm = nullptr;
+    enum operation operation = ALL_GATHER;
     size_t count = 0;
     cudaGraphExec_t batch = nullptr;
 };
@@ -58,7 +66,7 @@ static ncclResult_t call_once(const Rank &self)
 {
     float *in = self.buffers.in, *out = self.buffers.out;
     cudaStream_t stream = self.buffers.stream;
-    switch (self.job.wanted.operation) {
+    switch (self.operation) {
     case ALL_GATHER:
         return ncclAllGather(in, out, self.count, ncclFloat, self.comm, stream);
     case ALL_REDUCE:
@@ -74,7 +82,7 @@ static ncclResult_t call_once(const Rank &self)
     case SEND_RECV:
         return shift(self);
     default:
-        fail(operation_names[self.job.wanted.operation], "nccl_times does not time it");
+        fail(operation_names[self.operation], "nccl_times does not time it");
     }
 }
 
@@ -83,8 +91,10 @@ static void queue_batch(const Rank &self, int calls)
     if (self.batch)
         check(cudaGraphLaunch(self.batch, self.buffers.stream));
     else
-        for (int i = 0; i < calls; i++)
+        for (int i = 0; i < calls; i++) {
+            self.buffers.between_calls();
             check(call_once(self));
+        }
 }
 
 static double run_batch(void *context, int calls)
@@ -104,7 +114,7 @@ static double run_batch(void *context, int calls)
 static void capture_batch(Rank &self, int calls)
 {
     cudaGraph_t graph;
-    self.buffers.fill(self.count);
+    self.buffers.fill(self.operation, self.count);
     barrier(self.job);
     check(cudaStreamBeginCapture(self.buffers.stream, cudaStreamCaptureModeRelaxed));
     queue_batch(self, calls);
@@ -118,7 +128,7 @@ static void capture_batch(Rank &self, int calls)
 static double time_calls(Rank &self)
 {
     int calls = calls_in_batch(run_batch, &self, MAX_STREAM_CALLS);
-    if (self.job.graph)
+    if (self.job.wanted.graph)
         capture_batch(self, calls);
     double microseconds = median_of_batches(run_batch, &self, calls);
     if (self.batch)
@@ -127,38 +137,91 @@ static double time_calls(Rank &self)
     return microseconds;
 }
 
+static void call_on_fresh_input(Rank &self)
+{
+    self.buffers.fill(self.operation, self.count);
+    barrier(self.job);
+    check(call_once(self));
+    check(cudaStreamSynchronize(self.buffers.stream));
+    barrier(self.job);
+}
+
+static void run_operation(Rank &self)
+{
+    const work &wanted = self.job.wanted;
+    if (self.rank == 0)
+        print_heading(operation_names[self.operation]);
+    for (int i = 0; i < sizes_of(&wanted, self.operation); i++) {
+        self.count = count_at(&wanted, self.operation, i);
+        self.buffers.fill(self.operation, self.count);
+        double microseconds = time_calls(self);
+        if (spoils_input(&wanted))
+            call_on_fresh_input(self);
+        self.buffers.check_output();
+        barrier(self.job);
+        if (self.rank == 0)
+            print_time(self.count, microseconds);
+    }
+}
+
 static void run_rank(Job &job, int rank)
 {
-    check(cudaSetDevice(rank % job.gpus));
+    int gpus;
+    check(cudaGetDeviceCount(&gpus));
+    check(cudaSetDevice(rank % gpus));
+    if (rank == 0)
+        check(ncclGetUniqueId(&job.id));
     GpuBuffers buffers(job.wanted, rank, job.ranks);
     Rank self{job, rank, buffers};
+    barrier(job);
     check(ncclCommInitRank(&self.comm, job.ranks, job.id, rank));
 
-    for (int i = 0; i < job.wanted.size_count; i++) {
-        self.count = job.wanted.counts[i];
-        buffers.fill(self.count);
-        double microseconds = time_calls(self);
-        buffers.check_output();
-        barrier(job);
-        if (rank == 0)
-            print_time(self.count, microseconds);
+    for (int i = 0; i < job.wanted.operation_count; i++) {
+        self.operation = job.wanted.operations[i];
+        run_operation(self);
     }
     check(ncclCommDestroy(self.comm));
 }
 
-int main(int argc, char **argv)
+static void run_threads(Job &job)
 {
-    Job job;
-    job.graph = take_graph_option(&argc, argv);
-    job.ranks = parse_arguments(&job.wanted, argc, argv);
-    check(cudaGetDeviceCount(&job.gpus));
-    check(ncclGetUniqueId(&job.id));
-
     std::vector<std::thread> threads;
     threads.reserve(job.ranks);
     for (int rank = 0; rank < job.ranks; rank++)
         threads.emplace_back(run_rank, std::ref(job), rank);
     for (std::thread &thread : threads)
         thread.join();
+}
+
+/* The parent never starts CUDA, which a child could then not use. Its exit ends the ranks. */
+static void run_processes(Job &job)
+{
+    pid_t parent = getpid();
+    for (int rank = 0; rank < job.ranks; rank++) {
+        pid_t child = fork();
+        if (child < 0)
+            fail("a rank did not start", strerror(errno));
+        if (child)
+            continue;
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+            _Exit(EXIT_FAILURE);
+        run_rank(job, rank);
+        _Exit(EXIT_SUCCESS);
+    }
+    for (int status; wait(&status) > 0;)
+        if (status)
+            fail("nccl_times", "a rank failed");
+}
+
+int main(int argc, char **argv)
+{
+    void *shared =
+        mmap(nullptr, sizeof(Job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        fail("no memory for the job", strerror(errno));
+    Job &job = *new (shared) Job;
+    job.ranks = parse_arguments(&job.wanted, argc, argv,
+                                TAKES_BETWEEN | TAKES_KERNEL | TAKES_GRAPH | TAKES_PROCESSES);
+    (job.wanted.processes ? run_processes : run_threads)(job);
     return EXIT_SUCCESS;
 }

@@ -91,6 +91,53 @@ measures_overlap() {
         abs($_->{hidden} - ($share < 0 ? 0 : $share > 1 ? 1 : $share)) < 0.01 } @{$_->{results}}'
 }
 
+runs_passes() {
+    exits 0 "$TEST_BENCH" bandwidth,barrier,all_gather --threads 2 --algorithm ring,auto --quick \
+        --sizes 8 --rondo-alloc &&
+        rows_are "8:right 8:right 0:right 0:right 8:right 8:right" &&
+        [ "$(sed -n 's/ of .* mode \([a-z]*\).*algorithm/ \1/p' "$scratch/out" | xargs)" = \
+            "bandwidth async ring bandwidth async auto barrier now ring barrier now auto \
+all_gather now ring all_gather now auto" ]
+}
+
+forces_each_algorithm() {
+    RONDO_LOG=info exits 0 "$TEST_BENCH" all_reduce --threads 2 --algorithm ring,tree --quick \
+        --sizes 8 &&
+        [ "$(sed -n 's/.*all_reduce .* takes the \(.*\) alg.*/\1/p' "$scratch/err" | xargs)" = \
+            "ring tree" ]
+}
+
+# passes_in_json STATUS SPOIL OPERATIONS: of three operations, those are in the array.
+passes_in_json() {
+    SPOIL=$2 exits "$1" "$spoiled_bench" scatter,all_gather,gather --type byte --sizes 8 --quick \
+        --json && json_holds "'$3' eq join ' ', map { \$_->{operation} } @\$_"
+}
+
+# watch OPTION...: leaves a line for each call in $scratch/calls: its input's and output's address,
+# and its input's first byte.
+watch() {
+    SPOIL=watch exits 0 "$spoiled_bench" all_gather --type byte --sizes 1000 --quick "$@" \
+        >/dev/null && sed -n 's/^watched //p' "$scratch/err" >"$scratch/calls"
+}
+
+# watched COLUMN: how many different values it has.
+watched() {
+    cut -d ' ' -f "$1" "$scratch/calls" | sort -u | wc -l
+}
+
+# The shortest run makes 5 timed calls, and 4 steps of 1,024 bytes fit.
+rotates() {
+    watch && [ "$(watched 1)$(watched 2)" = 11 ] &&
+        watch --rotate 3100 && [ "$(watched 1)$(watched 2)" = 44 ] && rows_are 1000:right
+}
+
+# The last call is the check, which has data of its own.
+rewrites() {
+    watch && sed -i '1d; $d' "$scratch/calls" && ! grep -v ' 0$' "$scratch/calls" &&
+        watch --rewrite && sed -i '$d' "$scratch/calls" && ! grep -v ' 60$' "$scratch/calls" &&
+        [ -s "$scratch/calls" ]
+}
+
 notices_a_wrong_operator() {
     SPOIL=maximum exits 1 "$spoiled_bench" all_reduce --threads 2 --sizes 4 && rows_are 4:WRONG
 }
@@ -168,6 +215,13 @@ bandwidth 1 1
 END
 check "barrier holds the ranks back" is_right barrier
 check "--overlap gives the share of the shorter time that was saved" measures_overlap
+check "one start times several operations, each with each algorithm" runs_passes
+check "each pass has its own algorithm" forces_each_algorithm
+check "several passes are an array in JSON" passes_in_json 0 nothing "scatter all_gather gather"
+check "a library error ends the passes, and the array" passes_in_json 1 abort "scatter all_gather"
+check "--rotate moves both buffers through that many bytes" rotates
+check "--rewrite writes the input before each call" rewrites
+check "buffers rotate in place" is_right reduce_scatter --sizes 1000 --in-place --rotate 10K --quick
 check "a reduction with the wrong operator fails the run" notices_a_wrong_operator
 check "one wrong bit on the last rank fails the run" notices flip 'rank 1.*byte 2098175 of block 1'
 check "a byte that was not written fails the run" notices skip 'byte 0 of block 0.*never written'
@@ -177,6 +231,9 @@ gpu_status=0
 "$TEST_BENCH" barrier --gpu &>/dev/null || gpu_status=$?
 check_on_a_gpu "threads time a graph's replays" "$TEST_BENCH" all_reduce --threads 2 --graph
 check_on_a_gpu "processes are timed behind a gate" "$TEST_RUN" -n 2 "$TEST_BENCH" all_gather
+check_on_a_gpu "processes run a kernel between calls" "$TEST_RUN" -n 2 "$TEST_BENCH" all_gather --kernel
+check_on_a_gpu "threads rotate and rewrite rondo_alloc's buffers" \
+    "$TEST_BENCH" all_reduce --threads 2 --rotate 8M --rewrite --rondo-alloc
 check "--help lists the operations" prints --help '^Operations:.* all_gather'
 check "--version prints one" prints --version '^rondo-bench [0-9]+\.[0-9]+'
 
@@ -199,6 +256,11 @@ check "it refuses a size for a barrier" refuses "takes no size" barrier --sizes 
 check "it refuses messages in place" refuses "takes no --in-place" send_recv --in-place
 check "it refuses a ping-pong of one rank" refuses "needs 2 ranks" ping_pong
 check "it refuses to overlap a call that blocks" refuses "--overlap needs" scan --overlap --mode now
+check "it refuses an option that one listed operation lacks" refuses "scan takes no --root" \
+    gather,scan --root 0
+check "it refuses a bad algorithm late in the list" refuses "magic" scan --algorithm ring,magic
+check "it refuses a kernel on the host" refuses "--kernel needs" all_gather --kernel
+check "it refuses to rotate a persistent call" refuses "keep their" scan --rotate 1M --mode persistent
 check "it refuses 0 threads" refuses "--threads takes" all_gather --threads 0
 check "it refuses a factor of 1" refuses "--factor takes" all_gather --factor 1
 check "it refuses a sweep from 0" refuses "--min must be" all_gather --min 0

@@ -1,9 +1,12 @@
 /* Linked into a copy of rondo-bench, this spoils its calls on the last rank, so that a test can see
  * the check fail. $SPOIL says how: "flip" changes the last bit of the output, "skip" leaves its
  * first byte as it was, and "abort" fails the communicator. "maximum" changes the operator of every
- * rank's all-reduce. */
+ * rank's all-reduce. "watch" prints where each call's buffers lie and its input's first byte, and
+ * then changes that byte. */
 #include <rondo.h>
 
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,7 +33,12 @@ rondo_status __wrap_rondo_all_gather(const void *in, void *out, size_t count, ro
         rondo_comm_abort(comm, "spoiled on purpose");
     unsigned char *bytes = out;
     unsigned char first = bytes[0];
+    if (strcmp(spoil, "watch") == 0)
+        fprintf(stderr, "watched %ju %ju %d\n", (uintmax_t)(uintptr_t)in, (uintmax_t)(uintptr_t)out,
+                *(const unsigned char *)in);
     rondo_status status = __real_rondo_all_gather(in, out, count, type, comm, when);
+    if (strcmp(spoil, "watch") == 0)
+        *(unsigned char *)in = 0;
     if (strcmp(spoil, "skip") == 0)
         bytes[0] = first;
     if (strcmp(spoil, "flip") == 0)

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# bench/mpi_times under a real Open MPI, and what bench/compare makes of the real programs' output.
+# shellcheck source=tests/tools/comparing.sh
+. "$SOURCE_DIR/tests/tools/comparing.sh"
+
+{ mpirun --version | grep 'Open MPI' && command -v mpicc; } &>/dev/null ||
+    skip_all "Open MPI is not installed"
+
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+cd "$scratch" || exit
+
+times_and_checks() {
+    mpicc -I"$SOURCE_DIR" -o mpi_times "$SOURCE_DIR"/bench/mpi_{times,host_buffers}.c \
+        "$SOURCE_DIR/tests/tools/spoil_mpi.c" || return
+    ! timeout 60 mpirun -n 2 --oversubscribe --mca pml ob1 --mca btl self,vader \
+        ./mpi_times broadcast,barrier,all_gather 1K --rotate 64K --rewrite >out 2>err || return
+    cat out err
+    [ "$(awk '{ print $1 }' out | xargs)" = "broadcast 1024 barrier 0 all_gather" ] &&
+        grep -q 'rank 1: the result is wrong' err
+}
+
+reads_the_real_programs() {
+    without_plot table --programs "$BUILD_DIR" --out . --rows model-host --ranks 2 --sizes 8 \
+        --rounds 1 --patience 60 &&
+        grep 'Cell | rondo:auto .* rondo:halving' cells.md && ! grep -F '| - |' cells.md
+}
+
+check "mpi_times times operations in turn, and gives no time for a wrong result" times_and_checks
+check "bench/compare reads the real rondo-topo and rondo-bench" reads_the_real_programs
+tap_done
