@@ -133,6 +133,8 @@ static struct steps count_calls(const struct rank *self, const struct counted *c
     struct trial trial = {.self = self, .when = rondo_now()};
     for (int i = 0; i < WARM_CALLS; i++)
         counted->call(&trial);
+    /* Or a warming call might read the next message, and keep it as an unexpected one. */
+    rank_barrier(self);
     struct steps sum = {0};
     for (int i = 0; i < counted->times; i++)
         call_last(self, counted, &sum);
