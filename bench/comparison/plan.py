@@ -51,7 +51,10 @@ def is_in_place(task: Task) -> bool:
 def _tasks_of(row: Row, algorithms: dict[str, list[str]]) -> Iterable[Task]:
     for ranks in row.ranks:
         for operation in row.targets:
-            for program in (row.ours, *row.peers_of(operation, algorithms)):
+            peers = row.peers_of(operation, algorithms)
+            # A process's first quick times can be slow, which would pass for a bad pick.
+            is_model = row.scene.variant == "model"
+            for program in (*peers, row.ours) if is_model else (row.ours, *peers):
                 yield Task(row.scene, ranks, program, operation)
 
 

@@ -91,6 +91,7 @@ def _options(start: Start) -> list[str]:
 
 def _on_two_nodes(ranks: int) -> list[str]:
     srun = ["srun", "--mpi=pmix", "--kill-on-bad-exit", "-N", "2", "-n", str(ranks)]
+    srun.append(f"--ntasks-per-node={(ranks + 1) // 2}")  # or Slurm fills the first node
     if "SLURM_JOB_ID" in os.environ:
         return srun
     if not CLUSTER.exists():

@@ -30,8 +30,8 @@ known_times='
     nccl*--graph*) time=140 ;; nccl*--processes*) time=110 ;; mpi_gpu*) time=120 ;;
     rondo*--rotate*) time=200 ;; rondo*--rewrite*) time=50 ;; rondo*--rondo-alloc*) time=25 ;;
     esac
-    [[ $name != rondo-bench || $options = *--kernel* || $options = *--threads* ||
-        $options != *--gpu* ]] || time=1
+    [[ $name$options != @(mpi_gpu*|nccl*--processes*) || $options = *--kernel* ]] || time=1
+    [[ $name$options != rondo*--gpu* || $options = *--@(kernel|threads)* ]] || time=1
     [ "$RONDO_DIRECT_COPY" != 0 ] || time=500
     [ "$operation" != broadcast ] || [[ $name$options != rondo*--in-place* ]] || time=150
     [ "$name$operation" != rondo_setupmemory ] || time=$((4 * ranks))
