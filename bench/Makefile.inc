@@ -45,7 +45,7 @@ EXTRA_DIST += $(gpu_peer_headers) $(mpi_times_sources) bench/copy_floor.cu \
 	bench/mpi_gpu_buffers.cu bench/nccl_setup.cu bench/nccl_times.cu bench/rondo_setup.cu
 CLEANFILES += bench/copy_floor bench/mpi_gpu_times bench/mpi_times bench/mpich_times \
 	bench/nccl_setup bench/nccl_times bench/rondo_setup
-EXTRA_DIST += bench/compare bench/ruff.toml bench/comparison/__init__.py \
+EXTRA_DIST += bench/compare bench/comparison/__init__.py \
 	bench/comparison/arguments.py bench/comparison/cliffs.py bench/comparison/main.py \
 	bench/comparison/measure.py bench/comparison/plan.py bench/comparison/plot.py \
 	bench/comparison/process.py bench/comparison/programs.py bench/comparison/ratios.py \

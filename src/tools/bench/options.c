@@ -196,7 +196,8 @@ static void add_swept_sizes(struct options *options, struct sweep sweep)
 {
     size_t element = rondo_type_size(options->type);
     if (!sweep.min)
-        sweep.min = element > DEFAULT_MIN ? element : DEFAULT_MIN;
+        sweep.min =
+            element > DEFAULT_MIN || (sweep.max && sweep.max < DEFAULT_MIN) ? element : DEFAULT_MIN;
     if (!sweep.max)
         sweep.max = sweep.min > DEFAULT_MAX ? sweep.min : DEFAULT_MAX;
     if (!sweep.factor)
