@@ -1,5 +1,6 @@
-"""One rank of a test of torch.distributed: pytorch.py BACKEND results|mismatch|death|death-in-batch.
+"""One rank of a test of torch.distributed: pytorch.py BACKEND CASE.
 
+CASE is results, mismatch, death or death-in-batch.
 With nccl the tensors lie on the GPU. Gloo on the CPU tests this script itself.
 """
 
