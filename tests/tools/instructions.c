@@ -91,11 +91,11 @@ static const struct counted {
     int times;
     long on_2_ranks, on_8_ranks, atomics;
 } calls[] = {
-    {"all_gather", all_gather, ONCE, 3148, 7141, 1},
-    {"all_reduce", all_reduce, ONCE, 3581, 5534, 1},
-    {"broadcast_as_root", broadcast_as_root, ONCE, 2566, 2562, 1},
-    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 1886, 1886, 1},
-    {"barrier", barrier, ONCE, 2020, 4247, 1},
+    {"all_gather", all_gather, ONCE, 2084, 4031, 1},
+    {"all_reduce", all_reduce, ONCE, 2576, 3974, 1},
+    {"broadcast_as_root", broadcast_as_root, ONCE, 1857, 1863, 1},
+    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 1522, 1621, 1},
+    {"barrier", barrier, ONCE, 1790, 3605, 1},
     {"send", send, SERIES, 796, 796, 1},
     {"receive", receive, ONCE, 1364, 1364, 2},
 };

@@ -82,6 +82,8 @@ static bool settle(struct link *link)
 
 bool run_advance(struct run *run)
 {
+    if (run->is_brief)
+        return brief_advance(run);
     const struct routes *routes = run->routes;
     const struct step *steps = run->call->plan->steps;
     if (routes->far)
@@ -173,6 +175,7 @@ rondo_status run_start(struct run *run, const struct routes *routes, const struc
     run->slice_bytes = slice_size(routes, call);
     run->first = run->end = run->unfinished = 0;
     run->past_cache = call->buffers[PLACE_OUTPUT].bytes >= CACHED_OUTPUT;
+    run->is_brief = brief_start(run);
     return make_room(run);
 }
 

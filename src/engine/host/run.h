@@ -28,6 +28,12 @@ struct cursor {
 /* A reduction on the host takes its input and output from a GPU through these. */
 enum { LANDING_BLOCKS = 3 };
 
+/* How far a call has come that needs no cursors. */
+struct brief {
+    uint64_t pending; /* a bit for each step */
+    int places_done;  /* of the destinations of the step that is sending */
+};
+
 /* Starts as {0}. It keeps its memory from one call to the next. */
 struct run {
     const struct routes *routes;
@@ -38,6 +44,8 @@ struct run {
     bool moved;
     bool network_busy; /* with any communicator's messages, so it says nothing of this call */
     bool past_cache;
+    bool is_brief;
+    struct brief brief;
     struct cursor *cursors; /* by place */
     const void **operands;  /* of the reduction at hand */
     size_t cursor_bytes, operand_bytes;

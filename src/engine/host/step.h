@@ -97,6 +97,15 @@ static inline struct signature signature_of(const struct run *run, const struct 
     return signature;
 }
 
+static inline bool is_of_call(const struct run *run, const struct signature *mine,
+                              struct place source, const struct arrival *arrival)
+{
+    if (signature_equal(&arrival->signature, mine))
+        return true;
+    run->routes->fault->mismatch(run->routes->fault, mine, source.index, &arrival->signature);
+    return false;
+}
+
 /* Whether an edge's oldest message has come and belongs to this step. */
 static inline bool peek_checked(const struct run *run, const struct step *step, struct place source,
                                 struct arrival *arrival)
@@ -105,10 +114,7 @@ static inline bool peek_checked(const struct run *run, const struct step *step, 
     if (!link->operations->peek(link, edge_of(source), arrival))
         return false;
     struct signature mine = signature_of(run, step);
-    if (signature_equal(&arrival->signature, &mine))
-        return true;
-    run->routes->fault->mismatch(run->routes->fault, &mine, source.index, &arrival->signature);
-    return false;
+    return is_of_call(run, &mine, source, arrival);
 }
 
 /* Ranks that agree on the signature agree on the size, so this guards against a fault in Rondo. */
@@ -131,5 +137,9 @@ static inline bool step_computes(const struct step *step)
 void step_push(struct run *run, const struct step *step);
 void step_pull(struct run *run, const struct step *step);
 void step_combine(struct run *run, const struct step *step);
+
+/* brief.c: in place of all that, for a call that the first takes on. */
+bool brief_start(struct run *run);
+bool brief_advance(struct run *run);
 
 #endif
