@@ -207,6 +207,21 @@ static int culprit_of_collective(const rondo_comm *comm, int *alike)
     return culprit;
 }
 
+int blame_starved(const rondo_comm *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm->inquiry->replies[rank].said.starved)
+            return rank;
+    return -1;
+}
+
+bool blame_finds_none_behind(const rondo_comm *comm)
+{
+    int alike = 0;
+    return !is_message(&comm->inquiry->stall.call) &&
+           standing_of(comm, culprit_of_collective(comm, &alike)) <= IS_AHEAD;
+}
+
 bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ERROR_TEXT_BYTES])
 {
     const struct signature *call = &comm->inquiry->stall.call;
@@ -231,5 +246,8 @@ bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ER
     if (alike)
         append(text, " (%d more %s like it)", alike, alike > 1 ? "ranks are" : "rank is");
     explain_chain(comm, culprit, text);
+    int starved = blame_starved(comm);
+    if (starved >= 0)
+        append(text, "; %s has no descriptors left", rank_name(comm, starved, name));
     return true;
 }

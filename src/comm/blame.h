@@ -38,6 +38,12 @@ static inline bool same_number(const struct signature *a, const struct signature
  * is no rank left to blame. */
 bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ERROR_TEXT_BYTES]);
 
+/* A rank that has said that it is out of descriptors, or -1. */
+int blame_starved(const rondo_comm *comm);
+
+/* Whether it is a collective that every rank waits in, or has finished. */
+bool blame_finds_none_behind(const rondo_comm *comm);
+
 /* "all_reduce, call 3 from the host", or "recv(8 bytes from rank 2, tag 5)". It returns `text`. */
 const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES]);
 

@@ -294,7 +294,7 @@ static void on_mismatch(struct fault *fault, const struct signature *mine, int p
     health_mismatch((rondo_comm *)fault, mine, peer, theirs);
 }
 
-static bool is_out_of_descriptors(void)
+bool health_is_starved(void)
 {
     int fd = eventfd(0, EFD_CLOEXEC);
     if (fd >= 0)
@@ -310,7 +310,7 @@ static void on_suspect(struct fault *fault, int peer)
     char own[NAME_TEXT_BYTES], name[NAME_TEXT_BYTES];
     pthread_mutex_lock(&comm->lock);
     if (health->suspicion_due == 0) {
-        bool starved = is_out_of_descriptors();
+        bool starved = health_is_starved();
         health->suspicion_due = clock_now() + (starved ? starved_grace : suspicion_grace);
         health->suspicion.status = starved ? RONDO_ERROR_NO_MEMORY : RONDO_ERROR_TRANSPORT;
         snprintf(health->suspicion.text, sizeof health->suspicion.text,

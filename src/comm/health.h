@@ -73,6 +73,9 @@ void health_repeat(const rondo_comm *comm, int rank);
 /* What this rank's peers need to know when it leaves. */
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
 
+/* Whether this process is out of descriptors. */
+bool health_is_starved(void);
+
 /* Raises a suspicion that nothing has explained in time. */
 void health_settle_suspicion(rondo_comm *comm, double now);
 

@@ -19,6 +19,9 @@ static const double still_stuck_within = 0.02;
  * after its end. So a message is given up only once it has been stuck for this much longer. */
 static const double last_messages_within = 0.6;
 
+/* A rank that cannot accept UCX's connections breaks no transfer: they just never begin. */
+static const double starved_after = 1;
+
 /* A call that has waited this long, or for half of its deadline, gets a warning. */
 static const double warn_after = 60;
 
@@ -100,6 +103,7 @@ struct whereabouts inquiry_whereabouts(rondo_comm *comm, const rondo_comm *elder
         .leaver = comm->health.leavers[ordering],
         .known = true,
         .warns = warning.claimed,
+        .starved = health_is_starved(),
     };
     if (!stall.blocked)
         find_wait_elsewhere(comm, comm, said.elsewhere);
@@ -175,6 +179,7 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, boo
                          .deserted = is_deserted(comm, stall),
                          .asked = is_message(&stall->call) ? partner_of(comm, &stall->call) : -1,
                          .began = now};
+    inquiry->replies[comm->rank].said.starved = health_is_starved();
     comm->inquiry = inquiry;
     warning.claimed |= warns;
     warning.heard = warns ? now : warning.heard;
@@ -216,6 +221,17 @@ static void warn(const rondo_comm *comm)
             return;
     if (blame(comm, "has waited for", patience(comm), text))
         log_line(LOG_WARN, "rank %d: %s", comm->rank, text);
+}
+
+static void check_starvation(rondo_comm *comm)
+{
+    char name[NAME_TEXT_BYTES];
+    bool uses_network = !comm->shares_memory || comm->local_size < comm->size;
+    int rank = blame_starved(comm);
+    if (rank >= 0 && uses_network && comm->inquiry->stall.seconds >= starved_after &&
+        blame_finds_none_behind(comm))
+        health_fail(comm, RONDO_ERROR_NO_MEMORY, false,
+                    "nothing arrives, and %s has no descriptors left", rank_name(comm, rank, name));
 }
 
 static void check_desertion(rondo_comm *comm, const struct stall *stall)
@@ -268,6 +284,8 @@ void inquiry_tick(rondo_comm *comm, double now)
     bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
     const struct inquiry *inquiry = comm->inquiry;
     if (inquiry && (!inquiry->missing || now - inquiry->began > answers_within)) {
+        if (comm->ready && now - stall.reported < still_stuck_within)
+            check_starvation(comm);
         /* A stall takes a while to fade, and the call may have ended meanwhile. */
         if (inquiry->overdue && overdue && now - stall.reported < still_stuck_within)
             time_out(comm);

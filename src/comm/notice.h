@@ -49,6 +49,7 @@ struct whereabouts {
     struct leaver leaver;
     uint32_t known;                  /* the rank has the communicator */
     uint32_t warns;                  /* its process has taken the warning on itself */
+    uint64_t starved;                /* its process is out of descriptors */
     char elsewhere[CALL_TEXT_BYTES]; /* what it is blocked on in another communicator, or empty */
 };
 

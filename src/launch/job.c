@@ -18,6 +18,9 @@
 /* A rank that is stopped just after the exchange holds the others up no longer than this. */
 static const double LATCH_SECONDS = 5;
 
+/* Its libevent exits if it lacks one. */
+enum { PMIX_DESCRIPTORS = 16 };
+
 static struct job the_job;
 static pid_t joined_by; /* 0, or the process that has tried to join through PMIx */
 static bool pmix_held;  /* PMIx counts its users, so an MPI library may hold it as well */
@@ -90,6 +93,9 @@ static rondo_status join_alone(void)
 /* PMIx's thread inherits the mask, and must not take the application's signals. */
 static rondo_status hold_pmix(pmix_proc_t *self)
 {
+    rondo_status status = error_unless_descriptors(PMIX_DESCRIPTORS, "PMIx");
+    if (status)
+        return status;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

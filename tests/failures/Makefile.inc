@@ -1,4 +1,17 @@
-FAILURE_TESTS = tests/failures/late tests/failures/shrink
+FAILURE_TESTS = tests/failures/chaos tests/failures/differences tests/failures/late \
+	tests/failures/limits tests/failures/nvtx tests/failures/processes tests/failures/shrink
+FAILURE_SCRIPT_TESTS = tests/failures/leftovers.sh tests/failures/trace.sh
 check_PROGRAMS += $(FAILURE_TESTS)
-TESTS += $(FAILURE_TESTS) tests/failures/trace.sh
-EXTRA_DIST += tests/failures/trace.sh
+TESTS += $(FAILURE_TESTS) $(FAILURE_SCRIPT_TESTS)
+EXTRA_DIST += $(FAILURE_SCRIPT_TESTS)
+
+tests_failures_chaos_SOURCES = tests/failures/chaos.c tests/failures/round.c tests/failures/round.h
+tests_failures_chaos_LDADD = $(CPU_DEVICE_LIBS)
+tests_failures_differences_LDADD = $(CPU_DEVICE_LIBS)
+tests_failures_nvtx_LDADD = $(CPU_DEVICE_LIBS)
+
+# Without -rpath, libtool makes no shared object.
+check_LTLIBRARIES += tests/failures/nvtx_tool.la
+tests_failures_nvtx_tool_la_SOURCES = tests/failures/nvtx_tool.c
+tests_failures_nvtx_tool_la_LDFLAGS = -module -avoid-version -shared -rpath $(pkglibdir)
+EXTRA_tests_failures_nvtx_DEPENDENCIES = tests/failures/nvtx_tool.la

@@ -71,6 +71,34 @@ static void lists_differ(struct rank *self)
     EXPECT_OK(rondo_comm_free(&rest));
 }
 
+/* Rank 1 leaves out the rank that the others take for their chair, and so presides itself. */
+static void chairs_differ(struct rank *self)
+{
+    const int first = 0;
+    rondo_comm *rest;
+    EXPECT_STATUS(rondo_comm_shrink(self->comm, &first, self->rank == 1, &rest, rondo_now()),
+                  RONDO_ERROR_MISMATCH);
+    EXPECT_MESSAGE("exclude different ranks");
+    EXPECT_OK(rondo_comm_free(&rest));
+}
+
+/* Among eight ranks, set-up does not connect rank 3 with the chair. */
+static void freed_and_alive(struct rank *self)
+{
+    rondo_comm *rest;
+    unsigned members;
+    if (self->rank == 3)
+        rank_leave(self);
+    rank_barrier(self);
+    if (self->comm) {
+        EXPECT_OK(rondo_comm_shrink(self->comm, NULL, 0, &rest, rondo_now()));
+        EXPECT_OK(find_members(self, rest, &members));
+        EXPECT(members == (everyone(self) & ~(1U << 3)));
+        EXPECT_OK(rondo_comm_free(&rest));
+    }
+    rank_barrier(self);
+}
+
 static uint64_t seed_of_job(void)
 {
     const char *chosen = getenv("TEST_SEED");
@@ -114,6 +142,9 @@ static const struct test tests[] = {
      "5 processes keep-going; 5 processes keep-going" UCX},
     {"the listed ranks are left out, and the parent goes on", excluded, "5 threads; 4 processes"},
     {"lists that differ are a mismatch", lists_differ, "4 threads"},
+    {"so they are where the ranks take different chairs", chairs_differ, "3 threads"},
+    {"a rank that has freed the parent is left out", freed_and_alive,
+     "8 processes RONDO_NODE_SIZE=1"},
     {"ranks may die during a shrink", deaths_meanwhile,
      "7 processes keep-going; 7 processes keep-going again; 7 processes keep-going" UCX},
 };

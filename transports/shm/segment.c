@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,8 +23,15 @@ static struct mapping *mappings;
 
 rondo_status segment_create(size_t bytes, int *fd)
 {
+    /* Past this limit, ftruncate would end the process with SIGXFSZ. */
+    struct rlimit limit;
+    *fd = -1;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
+        return FAIL(RONDO_ERROR_NO_MEMORY,
+                    "cannot make shared memory: its %zu bytes are past the limit on a file's size",
+                    bytes);
     *fd = memfd_create("rondo", MFD_CLOEXEC);
-    if (*fd >= 0 && ftruncate(*fd, (off_t)bytes) == 0)
+    if (*fd >= 0 && fchmod(*fd, S_IRUSR | S_IWUSR) == 0 && ftruncate(*fd, (off_t)bytes) == 0)
         return RONDO_OK;
     rondo_status status = error_from_errno(RONDO_ERROR_TRANSPORT, "cannot make shared memory");
     if (*fd >= 0)

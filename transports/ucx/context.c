@@ -254,11 +254,14 @@ static rondo_status initialise_apart(struct opening *opening)
 
 rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
 {
+    /* UCX fails an assertion if it has no pipe for its thread. */
+    rondo_status status = error_unless_descriptors(MOST_SPARE_DESCRIPTORS, "UCX");
+    if (status)
+        return status;
     struct opening opening = {.context = context};
     opening.status = ucp_config_read(NULL, NULL, &opening.config);
     if (opening.status != UCS_OK)
         return ucx_failure(opening.status, "UCX refuses its UCX_* settings");
-    rondo_status status = RONDO_OK;
     opening.status = adjust(opening.config, without_cuda, devices);
     if (opening.status == UCS_OK && without_cuda)
         status = initialise_apart(&opening);

@@ -1,0 +1,340 @@
+/* Random calls with one random fault end in no hang, no wrong result and no wrong culprit.
+ *
+ * Each round is a job. $TEST_ROUNDS is how many to run, or a range such as 17-17, and $TEST_SEED
+ * picks other rounds. */
+#include "base/clock.h"
+#include "tests/device/cpu_device.h"
+#include "tests/failures/round.h"
+#include "tests/support/run.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { USUAL_ROUNDS = 50, TAG = 3, POISON = 0x5c };
+
+#define SHORT_TIMEOUT "0.3"
+
+/* One rank's part in a round. Its runs are opened first and checked last, so that the calls follow
+ * each other closely, and no innocent rank is late. */
+struct player {
+    struct rank *self;
+    struct round round;
+    struct memory memory;
+    struct run runs[MOST_CALLS];
+    int count, finished;
+    rondo_status status;
+    char message[1024];
+};
+
+static bool is_culprit(const struct player *player)
+{
+    return player->self->rank == player->round.culprit;
+}
+
+/* The rank that stops the culprit, and wakes it. */
+static bool is_witness(const struct player *player)
+{
+    return player->self->rank == (player->round.culprit + 1) % player->round.size;
+}
+
+static void set_context(const struct player *player, const char *stage, const struct trial *trial)
+{
+    char text[TRIAL_TEXT_BYTES];
+    expect_context("the culprit is rank %d; %s: %s", player->round.culprit, stage,
+                   trial_describe(trial, text));
+}
+
+static rondo_status either(rondo_status first, rondo_status second)
+{
+    return first ? first : second;
+}
+
+static rondo_when when_of(struct run *run, int request)
+{
+    switch (run->trial.mode) {
+    case ASYNC:
+        return rondo_async(&run->requests[request]);
+    case PERSISTENT:
+        return rondo_persistent(&run->requests[request]);
+    case ON_STREAM:
+        return rondo_on(run->memory->stream);
+    default:
+        return run->trial.mode == ON_RING ? rondo_on_ring() : rondo_now();
+    }
+}
+
+static rondo_status post_shift(struct run *run)
+{
+    const struct trial *trial = &run->trial;
+    int to = (run->rank + trial->root) % run->size;
+    int from = (run->rank + run->size - trial->root) % run->size;
+    rondo_status status = rondo_send(run->sides[FOR_INPUT].data, trial->count, run->type, to, TAG,
+                                     run->comm, when_of(run, 0));
+    return either(status, rondo_recv(run->sides[FOR_OUTPUT].data, trial->count, run->type, from,
+                                     TAG, NULL, run->comm, when_of(run, 1)));
+}
+
+/* As run_call, but a call inside a group may fail too. */
+static rondo_status post(struct run *run)
+{
+    if (run->trial.mode != GROUPED && run->trial.operation != SHIFT)
+        return run_call(run);
+    run->trial.mode = run->trial.mode == GROUPED ? NOW : run->trial.mode;
+    EXPECT_OK(rondo_group_begin());
+    rondo_status status = run->trial.operation == SHIFT ? post_shift(run) : run_call(run);
+    return either(status, rondo_group_end());
+}
+
+static rondo_status execute(struct run *run)
+{
+    const struct trial *trial = &run->trial;
+    EXPECT_OK(rondo_comm_set(run->comm, "algorithm", algorithms[trial->algorithm]));
+    EXPECT_OK(rondo_comm_set(run->comm, "direct_copy", trial->no_direct_copy ? "0" : "1"));
+    EXPECT_OK(rondo_comm_set(run->comm, "reproducible", trial->reproducible ? "1" : "0"));
+    rondo_status status = post(run);
+    for (size_t i = 0; i < COUNT_OF(run->requests) && trial->mode == PERSISTENT; i++)
+        if (run->requests[i] && !status)
+            status = rondo_start(run->requests[i]);
+    for (size_t i = 0; i < COUNT_OF(run->requests); i++)
+        status = either(status, rondo_wait(&run->requests[i]));
+    return trial->mode >= ON_STREAM ? either(status, rondo_comm_sync(run->comm)) : status;
+}
+
+/* The buffers are the caller's again. Overwriting the input shows up a peer that goes on reading
+ * it, and then reports success. */
+static void poison(struct run *run)
+{
+    run_check_guards(run);
+    for (struct test_buffer *buffer = run->buffers; buffer < run->buffers + 2; buffer++)
+        if (buffer->bytes)
+            memset(buffer->base, POISON, buffer->bytes);
+}
+
+static void expect_poison(const struct run *run)
+{
+    for (const struct test_buffer *buffer = run->buffers; buffer < run->buffers + 2; buffer++)
+        for (size_t i = 0; i < buffer->bytes; i++)
+            if (buffer->base[i] != POISON)
+                FAIL("byte %zu of a buffer was written after its call had failed", i);
+}
+
+static void note_outcome(struct player *player, rondo_status status)
+{
+    player->status = status;
+    snprintf(player->message, sizeof player->message, "%s", rondo_last_error());
+}
+
+static void make_calls(struct player *player, int count)
+{
+    for (; player->finished < count; player->finished++) {
+        struct run *run = &player->runs[player->finished];
+        set_context(player, "making", &run->trial);
+        note_outcome(player, execute(run));
+        if (player->status) {
+            poison(run);
+            return;
+        }
+    }
+}
+
+static void *strike(void *argument)
+{
+    const struct player *player = argument;
+    const struct round *round = &player->round;
+    clock_sleep(round->delay);
+    if (round->fault == KILLED_AT_ANY_TIME)
+        rank_die(player->self);
+    else if (round->fault == ABORTS)
+        EXPECT_OK(rondo_comm_abort(player->self->comm, "chaos"));
+    else
+        EXPECT(kill(rank_pid(round->culprit), SIGSTOP) == 0);
+    if (round->fault == PAUSED) {
+        clock_sleep(0.01 + 20 * round->delay);
+        EXPECT(kill(rank_pid(round->culprit), SIGCONT) == 0);
+    }
+    return NULL;
+}
+
+/* The culprit of a failure leaves the barrier out, so that the others are sure to be waiting. */
+static void make_calls_under_fire(struct player *player)
+{
+    enum fault fault = player->round.fault;
+    bool strikes = fault == STOPPED || fault == PAUSED ? is_witness(player) : is_culprit(player);
+    pthread_t thread;
+    if (strikes)
+        EXPECT(pthread_create(&thread, NULL, strike, player) == 0);
+    make_calls(player, player->count - (is_culprit(player) && fault != PAUSED));
+    if (strikes)
+        pthread_join(thread, NULL);
+}
+
+static void make_calls_without_descriptors(struct player *player)
+{
+    struct rlimit limit;
+    EXPECT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    make_calls(player, player->count);
+    EXPECT(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+}
+
+static void play_culprit(struct player *player)
+{
+    struct rank *self = player->self;
+    char byte;
+    switch (player->round.fault) {
+    case KILLED_BETWEEN_CALLS:
+        clock_sleep(player->round.delay);
+        rank_die(self);
+        break;
+    case FREES:
+        rank_leave(self);
+        break;
+    case EXITS:
+        self->comm = NULL; /* so the harness frees nothing either */
+        break;
+    case LATE:
+        break;
+    case RECEIVES_INSTEAD:
+        note_outcome(player, rondo_recv(&byte, 1, RONDO_BYTE, (self->rank + 1) % self->size,
+                                        TAG + 1, NULL, self->comm, rondo_now()));
+        player->count = 0;
+        break;
+    case OUT_OF_DESCRIPTORS:
+        make_calls_without_descriptors(player);
+        break;
+    default:
+        make_calls(player, player->count);
+    }
+}
+
+static void play(struct player *player)
+{
+    enum fault fault = player->round.fault;
+    if (fault_kinds[fault].status == RONDO_ERROR_TIMEOUT && !is_culprit(player))
+        EXPECT_OK(rondo_comm_set(player->self->comm, "timeout", SHORT_TIMEOUT));
+    if (fault == KILLED_AT_ANY_TIME || fault == STOPPED || fault == PAUSED || fault == ABORTS)
+        make_calls_under_fire(player);
+    else if (is_culprit(player))
+        play_culprit(player);
+    else
+        make_calls(player, player->count);
+}
+
+/* A message starts with the rank that reports it. A mismatch gives a pid for neither rank. */
+static void expect_culprit_named(const struct player *player)
+{
+    const struct round *round = &player->round;
+    const char *cause = strchr(player->message, ':');
+    char words[64];
+    if (player->status == RONDO_ERROR_MISMATCH)
+        snprintf(words, sizeof words, "rank %d ", round->culprit);
+    else
+        snprintf(words, sizeof words, "rank %d (", round->culprit);
+    const char *named = cause ? strstr(cause, words) : NULL;
+    snprintf(words, sizeof words, ", pid %d)", rank_pid(round->culprit));
+    if (!named || (player->status != RONDO_ERROR_MISMATCH && !strstr(named, words)))
+        FAIL("the culprit is not named in: %s", player->message);
+}
+
+static void expect_outcome(struct player *player)
+{
+    rondo_status wanted = fault_kinds[player->round.fault].status;
+    rondo_comm *comm = player->self->comm;
+    if (!player->status)
+        note_outcome(player, wanted ? await_failure(comm) : rondo_comm_status(comm));
+    EXPECT_STATUS(player->status, wanted);
+    if (!wanted)
+        return;
+    expect_culprit_named(player);
+    EXPECT_STATUS(rondo_barrier(comm, rondo_now()), wanted);
+}
+
+/* A stopped culprit stays so until the witness has freed its communicator. After the barrier, no
+ * rank is left that could write to a buffer. */
+static void conclude(struct player *player)
+{
+    bool failed_in_call = player->status && player->finished < player->count;
+    expect_outcome(player);
+    rank_leave(player->self);
+    if (player->round.fault == STOPPED && is_witness(player))
+        EXPECT(kill(rank_pid(player->round.culprit), SIGCONT) == 0);
+    rank_barrier(player->self);
+    if (failed_in_call)
+        expect_poison(&player->runs[player->finished]);
+    for (int i = 0; i < player->finished; i++) {
+        set_context(player, "checking", &player->runs[i].trial);
+        run_check(&player->runs[i]);
+    }
+}
+
+static size_t number_in(const char *variable, size_t otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? strtoul(text, NULL, 10) : otherwise;
+}
+
+static void run_round(struct rank *self)
+{
+    struct player player = {.self = self,
+                            .round = round_draw(number_in("TEST_SEED", 1), number_in("ROUND", 0))};
+    const struct round *round = &player.round;
+    player.memory = round->devices ? cpu_memory_open(self) : host_memory;
+    for (int i = 0; i < round->calls_before; i++) {
+        struct trial trial = round_good_call(round, i, self->rank, &player.memory);
+        run_described(&trial, self->comm, &player.memory);
+    }
+    struct trial calls[MOST_CALLS];
+    int count = player.count = round_calls(round, self->rank, &player.memory, calls);
+    for (int i = 0; i < count; i++)
+        run_open(&player.runs[i], &calls[i], self->comm, &player.memory);
+    rank_barrier(self);
+    play(&player);
+    if (self->comm)
+        conclude(&player);
+    for (int i = 0; i < count; i++)
+        run_close(&player.runs[i]);
+    if (round->devices)
+        cpu_memory_close(&player.memory);
+}
+
+static void write_job(FILE *jobs, size_t number)
+{
+    struct round round = round_draw(number_in("TEST_SEED", 1), number);
+    fprintf(jobs, "%d %s %s %s%s ROUND=%zu", round.size,
+            round.processes ? "processes keep-going" : "threads", fault_kinds[round.fault].name,
+            round.devices ? "on-devices" : "unattached", round.ucx ? UCX : "", number);
+    if (round.node_size)
+        fprintf(jobs, " RONDO_NODE_SIZE=%d", round.node_size);
+}
+
+static char *list_jobs(void)
+{
+    const char *chosen = getenv("TEST_ROUNDS"), *dash = chosen ? strchr(chosen, '-') : NULL;
+    size_t first = dash ? number_in("TEST_ROUNDS", 0) : 0, bytes;
+    size_t limit = dash ? strtoul(dash + 1, NULL, 10) + 1 : number_in("TEST_ROUNDS", USUAL_ROUNDS);
+    if (first >= limit)
+        FAIL("TEST_ROUNDS takes a number or a range, not \"%s\"", chosen);
+    char *text;
+    FILE *jobs = open_memstream(&text, &bytes);
+    EXPECT(jobs);
+    for (size_t number = first; number < limit; number++) {
+        fputs(number > first ? "; " : "", jobs);
+        write_job(jobs, number);
+    }
+    fclose(jobs);
+    return text;
+}
+
+int main(int argc, char **argv)
+{
+    char *jobs = list_jobs();
+    const struct test test = {"every rank learns what went wrong, and where", run_round, jobs};
+    cpu_device_choose();
+    int status = ranks_main(argc, argv, &(struct suite){&test, 1, 60, cpu_device_of, NULL});
+    free(jobs);
+    return status;
+}

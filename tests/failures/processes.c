@@ -1,0 +1,165 @@
+/* A rank is a process: it may die as it starts, and it may fork and take signals. */
+#include "base/clock.h"
+#include "tests/support/random.h"
+#include "tests/support/run.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CULPRIT = 1 };
+
+static bool has_thread(const char *name)
+{
+    glob_t paths;
+    bool found = false;
+    EXPECT(glob("/proc/self/task/*/comm", 0, NULL, &paths) == 0);
+    for (size_t i = 0; i < paths.gl_pathc && !found; i++) {
+        char text[32];
+        FILE *file = fopen(paths.gl_pathv[i], "re");
+        found = file && fgets(text, sizeof text, file) && strstr(text, name);
+        if (file)
+            fclose(file);
+    }
+    globfree(&paths);
+    return found;
+}
+
+/* The monitor starts when the launcher has done its part, and UCX's thread a few steps later. */
+static void *die_in_set_up(void *self)
+{
+    while (!has_thread(job_says("later") ? "rondo-ucx" : "rondo-monitor"))
+        clock_sleep(1e-5);
+    rank_die(self);
+    return NULL;
+}
+
+static void dies_at_start_up(struct rank *self)
+{
+    pthread_t killer;
+    rondo_comm *world;
+    if (self->rank == CULPRIT)
+        EXPECT(pthread_create(&killer, NULL, die_in_set_up, self) == 0);
+    rondo_status status = rondo_init(&world);
+    if (self->rank == CULPRIT)
+        pthread_join(killer, NULL);
+    EXPECT_STATUS(status ? status : rondo_barrier(world, rondo_now()), RONDO_ERROR_PEER_LOST);
+    EXPECT_MESSAGE("rank %d", CULPRIT);
+    rank_barrier(self);
+    if (world)
+        EXPECT_OK(rondo_finalize());
+}
+
+static bool is_forked;
+
+/* A child runs Rondo's exit handler and then this one. A sanitizer's would come next, and take what
+ * the parent's other threads hold for leaks. */
+static void end_if_forked(void)
+{
+    if (is_forked)
+        _exit(0);
+}
+
+static void fork_and_exit(void)
+{
+    int status;
+    pid_t child = fork();
+    EXPECT(child >= 0);
+    is_forked = child == 0;
+    if (is_forked)
+        exit(0);
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void forks_during_calls(struct rank *self)
+{
+    for (size_t count = 1; count <= 1000000; count *= 1000) {
+        const struct trial trial = {
+            .operation = ALL_GATHER, .type = RONDO_INT32, .count = count, .mode = ASYNC};
+        struct run run;
+        run_open(&run, &trial, self->comm, &host_memory);
+        EXPECT_OK(run_call(&run));
+        fork_and_exit();
+        EXPECT(system("exit 0") == 0); // NOLINT(cert-env33-c): it is what is under test
+        run_wait(&run);
+        run_check(&run);
+        run_close(&run);
+    }
+    clock_sleep(0.2);
+    EXPECT_OK(rondo_barrier(self->comm, rondo_now()));
+}
+
+/* The child holds copies of the rank's sockets, so these do not close. */
+static void child_outlives_rank(struct rank *self)
+{
+    long children[MOST_RANKS];
+    EXPECT_OK(rondo_barrier(self->comm, rondo_now()));
+    pid_t child = self->rank == CULPRIT ? fork() : 1;
+    EXPECT(child >= 0);
+    if (child == 0) {
+        sleep(100);
+        _exit(0);
+    }
+    rank_exchange(self, child, children);
+    if (self->rank == CULPRIT)
+        rank_die(self);
+    EXPECT_STATUS(rondo_barrier(self->comm, rondo_now()), RONDO_ERROR_PEER_LOST);
+    EXPECT_MESSAGE("pid %d", rank_pid(CULPRIT));
+    rank_barrier(self);
+    if (self->rank == 0)
+        kill((pid_t)children[CULPRIT], SIGKILL);
+}
+
+static atomic_int interruptions;
+
+static void count_interruption(int signal)
+{
+    (void)signal;
+    interruptions++;
+}
+
+static void interrupt_every(long microseconds)
+{
+    const struct timeval span = {0, microseconds};
+    EXPECT(sigaction(SIGALRM, &(struct sigaction){.sa_handler = count_interruption}, NULL) == 0);
+    EXPECT(setitimer(ITIMER_REAL, &(struct itimerval){span, span}, NULL) == 0);
+}
+
+static void interrupted(struct rank *self)
+{
+    rondo_comm *world;
+    interrupt_every(300);
+    EXPECT_OK(rondo_init(&world));
+    for (size_t number = 0; number < TRIAL_OPERATIONS; number++) {
+        struct trial trial = random_trial(1, number, self->rank, self->size, &host_memory);
+        run_described(&trial, world, &host_memory);
+    }
+    EXPECT_OK(rondo_finalize());
+    interrupt_every(0);
+    EXPECT(interruptions > 0);
+}
+
+static const struct test tests[] = {
+    {"a rank that dies in start-up is named", dies_at_start_up,
+     "4 bare processes keep-going; 4 bare processes keep-going" UCX
+     "; 4 bare processes keep-going later" UCX},
+    {"fork and system during a call are harmless", forks_during_calls,
+     "2 processes; 2 processes" UCX},
+    {"a rank's death shows although its child lives", child_outlives_rank,
+     "3 processes keep-going; 3 processes keep-going" UCX},
+    {"signals that interrupt system calls are harmless", interrupted,
+     "3 bare processes; 3 bare processes" UCX},
+};
+
+int main(int argc, char **argv)
+{
+    atexit(end_if_forked);
+    return ranks_main_on_host(argc, argv, tests, COUNT_OF(tests));
+}
