@@ -18,7 +18,8 @@ obstacle() {
 if [ -z "$CLUSTER_DIR" ]; then
     reason=$(obstacle)
     [ -n "$reason" ] && echo "1..0 # SKIP $reason" && exit
-    cd "$BUILD_DIR" && exec "$here/slurm-cluster" -N 8 -- bash "$here/cluster.sh" "$@" </dev/null
+    cd "$BUILD_DIR" &&
+        exec "$here/slurm-cluster" -N 8 -s "$SOURCE_DIR" -- bash "$here/cluster.sh" "$@" </dev/null
 fi
 
 # shellcheck source=tests/support/tap.sh
@@ -59,6 +60,9 @@ with() {
     done
     "$@"
 }
+
+# A sanitizer reads its suppressions from there.
+try "the nodes see the source folder" srun -N8 test -r "$here/cluster.sh"
 
 # Operations
 
