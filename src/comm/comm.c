@@ -3,6 +3,7 @@
 
 #include "base/backoff.h"
 #include "comm/inquiry.h"
+#include "comm/leavers.h"
 #include "comm/mail.h"
 #include "comm/monitor.h"
 #include "comm/shrink.h"
@@ -365,7 +366,7 @@ void comm_destroy(rondo_comm *comm)
         host_engine_destroy(comm->host);
 
     comms_lock();
-    monitor_announce_leaving(comm);
+    leavers_announce(comm);
     inquiry_close(comm);
     shrink_discard(comm);
     *comm->place = comm->next;

@@ -30,6 +30,14 @@ struct twins {
     struct rondo_comm *first; /* all of them, under the parent's lock */
 };
 
+/* A rumour that this rank has passed on. See rumour.h. */
+struct told {
+    struct rumour rumour;
+    double when;
+};
+
+enum { RUMOURS_AT_ONCE = 8 };
+
 struct rondo_comm {
     struct fault fault; /* first, so that a fault leads to its communicator */
     uint64_t id, lineage, parent;
@@ -76,8 +84,9 @@ struct rondo_comm {
     struct rondo_comm *next_twin, **twin_place;
     uint32_t twin_number;
 
-    struct inquiry *inquiry; /* the monitor's, as is the next */
+    struct inquiry *inquiry; /* the monitor's, as are the next two */
     double next_inquiry;
+    struct told told[RUMOURS_AT_ONCE];
     struct rondo_comm *next, **place;
     struct rondo_comm *next_in_bucket;
 };

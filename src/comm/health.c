@@ -235,8 +235,8 @@ static void explain_difference(const struct signature *mine, const struct signat
                  algorithm_of(mine), algorithm_of(theirs));
 }
 
-void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
-                     const struct signature *theirs)
+void health_mismatch_between(rondo_comm *comm, int rank, const struct signature *mine, int peer,
+                             const struct signature *theirs)
 {
     char name[NAME_TEXT_BYTES], my_call[CALL_TEXT_BYTES], their_call[CALL_TEXT_BYTES];
     char which[32] = "", detail[2 * NAME_TEXT_BYTES] = "";
@@ -249,9 +249,15 @@ void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
         explain_difference(mine, theirs, detail, sizeof detail);
     health_fail(comm, RONDO_ERROR_MISMATCH, true,
                 "%s%s differs: rank %d called %s, rank %d (%.*s) called %s%s", which,
-                comm_name(comm, name), comm->rank, signature_describe(mine, my_call), peer,
+                comm_name(comm, name), rank, signature_describe(mine, my_call), peer,
                 CARD_HOST_BYTES, process_card(comm->processes[peer])->host,
                 signature_describe(theirs, their_call), detail);
+}
+
+void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
+                     const struct signature *theirs)
+{
+    health_mismatch_between(comm, comm->rank, mine, peer, theirs);
 }
 
 bool health_stall(rondo_comm *comm, struct stall *longest)

@@ -32,9 +32,11 @@ struct health {
     struct failure suspicion; /* what becomes the failure at `suspicion_due`, unless that is 0 */
     double suspicion_due;
 
-    /* These two are guarded by the list's lock. */
+    /* These are guarded by the list's lock. */
     bool *left; /* by rank */
     struct leaver leavers[ORDERINGS];
+    bool left_unevenly; /* ranks have left after different numbers of calls */
+    bool all_know_of_leaver;
 };
 
 /* False for want of memory. */
@@ -63,6 +65,8 @@ void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *
     PRINTF_LIKE(4);
 void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
                      const struct signature *theirs);
+void health_mismatch_between(rondo_comm *comm, int rank, const struct signature *mine, int peer,
+                             const struct signature *theirs);
 
 /* Takes on the failure that another rank has spread for that id, if it concerns this one. */
 void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure);

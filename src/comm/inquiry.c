@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "comm/blame.h"
+#include "comm/leavers.h"
+#include "comm/rumour.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,14 +52,6 @@ void inquiry_close(rondo_comm *comm)
         warning.claimed = false;
     free(comm->inquiry);
     comm->inquiry = NULL;
-}
-
-void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver)
-{
-    struct leaver *first = &comm->health.leavers[ordering];
-    if (leaver.rank >= 0 && leaver.rank < comm->size &&
-        (first->rank < 0 || call_before(leaver.calls, first->calls)))
-        *first = leaver;
 }
 
 /* Where threads are the ranks, only a rank's own family of communicators speaks for it. */
@@ -136,7 +130,7 @@ void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct 
     }
     const struct signature *theirs =
         same_number(mine, &answer->asked) ? &answer->asked : &answer->stuck;
-    inquiry_note_leaver(comm, signature_ordering(mine), answer->leaver);
+    leavers_note(comm, signature_ordering(mine), answer->leaver);
     if (same_number(mine, theirs) && !signature_equal(mine, theirs))
         health_mismatch(comm, mine, from, theirs);
 }
@@ -246,22 +240,24 @@ static void check_desertion(rondo_comm *comm, const struct stall *stall)
                 signature_describe(&stall->call, call));
 }
 
-/* Fails a collective that needs a rank which will never make it. */
-static void check_leavers(rondo_comm *comm, const struct signature *call)
+/* A rank that never made the communicator has not said that it left it. */
+static void check_absentees(rondo_comm *comm)
 {
     char name[NAME_TEXT_BYTES];
-    struct leaver leaver = comm->health.leavers[signature_ordering(call)];
-    if (leaver.rank >= 0 && same_number(&leaver.refused, call))
-        health_mismatch(comm, call, leaver.rank, &leaver.refused);
-    else if (leaver.rank >= 0 && call_before(leaver.calls, call->call))
-        health_fail(comm, RONDO_ERROR_PEER_LOST, false,
-                    "%s has freed the communicator or exited, without making call %u",
-                    rank_name(comm, leaver.rank, name), leaver.calls + 1);
-    /* One that never made the communicator has not said that it left it. */
-    for (int rank = 0; !comm->greeted && rank < comm->size; rank++)
+    for (int rank = 0; !comm->greeted && !comm->shrinking && rank < comm->size; rank++)
         if (process_lost(comm->processes[rank]) && !comm->health.left[rank])
             health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has ended",
                         rank_name(comm, rank, name));
+}
+
+/* For a collective a rumour is enough, unless ranks that would pass it on have left, or all must
+ * say whether a starved rank is the only obstacle. */
+static bool is_routine_due(const rondo_comm *comm, const struct stall *stall, double now)
+{
+    if (stall->seconds < first_after + stagger(comm) || now < comm->next_inquiry)
+        return false;
+    return is_message(&stall->call) || rumour_of_starvation(comm, now) ||
+           comm->health.leavers[signature_ordering(&stall->call)].rank >= 0;
 }
 
 void inquiry_tick(rondo_comm *comm, double now)
@@ -278,8 +274,12 @@ void inquiry_tick(rondo_comm *comm, double now)
         check_desertion(comm, &stall);
         return;
     }
-    if (!is_message(&stall.call) && !comm->shrinking)
-        check_leavers(comm, &stall.call);
+    if (!is_message(&stall.call)) {
+        leavers_check(comm, comm->rank, &stall.call);
+        check_absentees(comm);
+        if (stall.seconds >= first_after)
+            rumour_start(comm, &stall.call, now);
+    }
     double timeout = comm->settings.timeout;
     bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
     const struct inquiry *inquiry = comm->inquiry;
@@ -296,7 +296,6 @@ void inquiry_tick(rondo_comm *comm, double now)
     }
     bool late = !overdue && is_late(comm, &stall);
     if (!comm->inquiry && !fault_status(&comm->fault) &&
-        (overdue || late || is_deserted(comm, &stall) ||
-         (stall.seconds >= first_after + stagger(comm) && now >= comm->next_inquiry)))
+        (overdue || late || is_deserted(comm, &stall) || is_routine_due(comm, &stall, now)))
         begin(comm, &stall, overdue, late, now);
 }

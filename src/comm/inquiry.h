@@ -1,9 +1,9 @@
 /* Why is a call stuck? The monitor of a rank that waits asks all the others where they are.
  *
- * That finds the differences which no message shows, because the ranks never exchange one, and at
- * the deadline it names the rank that is behind, and not just a neighbour that waits for it too.
- * A message has no number to compare. Its rank asks only the peer, to learn whether that has left,
- * and at the deadline what it is doing.
+ * That names the rank that is behind, and not just a neighbour that waits for it too. It connects
+ * to every process, so it is kept for the warning and the deadline, and until then a collective
+ * only starts rumours. A message has no number to compare. Until then its rank asks only the peer,
+ * to learn whether that has left.
  *
  * The monitor calls these, holding the list's lock.
  */
@@ -24,7 +24,6 @@ rondo_status inquiry_ask_if_left(const rondo_comm *comm, int rank);
 
 void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag,
                          const struct whereabouts *answer);
-void inquiry_note_leaver(rondo_comm *comm, enum ordering ordering, struct leaver leaver);
 void inquiry_close(rondo_comm *comm);
 
 #endif

@@ -6,9 +6,11 @@
 #include "base/trace.h"
 #include "comm/audit.h"
 #include "comm/inquiry.h"
+#include "comm/leavers.h"
 #include "comm/mail.h"
 #include "comm/meeting.h"
 #include "comm/recent.h"
+#include "comm/rumour.h"
 #include "comm/shrink.h"
 #include "launch/job.h"
 #include "transports/ucx/ucx.h"
@@ -62,17 +64,7 @@ static void on_fault(uint64_t id, const struct failure *received)
 static void on_left(const struct notice *notice, const struct leaver leavers[ORDERINGS])
 {
     comms_lock();
-    rondo_comm *comm = comms_find(notice->comm, NULL);
-    /* Whether this process has freed it or has yet to make it, it can no longer be set up. */
-    if (!comm)
-        mail_discard(notice->comm, -1);
-    for (; comm; comm = comms_find(notice->comm, comm)) {
-        if (notice->from < 0 || notice->from >= comm->size)
-            continue;
-        comm->health.left[notice->from] = true;
-        for (int ordering = 0; ordering < ORDERINGS; ordering++)
-            inquiry_note_leaver(comm, ordering, leavers[ordering]);
-    }
+    leavers_hear(notice, leavers);
     comms_unlock();
 }
 
@@ -98,6 +90,8 @@ static void on_word_to_rank(struct process *from, const struct notice *notice,
     } else if (comm && notice->from >= 0 && notice->from < comm->size) {
         if (notice->kind == NOTICE_CALLS)
             audit_take_calls(comm, notice->from, body->calls);
+        else if (notice->kind == NOTICE_RUMOUR)
+            rumour_hear(comm, notice->from, &body->rumour);
         else
             inquiry_take_answer(comm, notice->from, notice->tag, &body->answer);
     }
@@ -130,7 +124,7 @@ static void dispatch(struct process *from, const void *data, size_t bytes, int f
     else if (notice->kind == NOTICE_LEFT)
         on_left(notice, body.leavers);
     else if (notice->kind == NOTICE_QUESTION || notice->kind == NOTICE_ANSWER ||
-             notice->kind == NOTICE_CALLS)
+             notice->kind == NOTICE_RUMOUR || notice->kind == NOTICE_CALLS)
         on_word_to_rank(from, notice, &body);
     else if (notice->kind == NOTICE_BALLOT)
         shrink_take_ballot(notice, notice + 1, bytes - sizeof *notice);
@@ -172,30 +166,6 @@ void monitor_catch_up(rondo_comm *comm)
     for (int rank = 0; rank < comm->size && !fault_status(&comm->fault); rank++)
         if (process_lost(comm->processes[rank]) && notice_died(comm->processes[rank]))
             mourn(comm, comm->processes[rank], "has died");
-}
-
-/* Only a process with a connection to this one would take its end for a death. A failure goes
- * first, lest this rank's leaving be blamed for it. */
-void monitor_announce_leaving(rondo_comm *comm)
-{
-    if (!comm->formed)
-        return;
-    bool failed = fault_status(&comm->fault);
-    if (!failed)
-        audit_tick(comm);
-    struct leaver leavers[ORDERINGS];
-    for (int ordering = 0; ordering < ORDERINGS; ordering++)
-        leavers[ordering] = health_as_leaver(comm, ordering);
-    const struct notice notice = {.comm = comm->id, .kind = NOTICE_LEFT, .from = comm->rank};
-    for (int rank = 0; rank < comm->size; rank++) {
-        struct process *process = comm->processes[rank];
-        bool told = rank > 0 && process == comm->processes[rank - 1];
-        if (told || (process != channel_self() && !channel_connected(process)))
-            continue;
-        if (failed)
-            health_repeat(comm->elder ? comm->elder : comm, rank);
-        notice_send(process, notice, leavers, sizeof leavers, -1);
-    }
 }
 
 static void follow_parent(rondo_comm *twin)
@@ -265,7 +235,7 @@ static void at_exit(void)
         if (busy && !comm->shrinking)
             health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has exited in the middle of a call",
                         rank_name(comm, comm->rank, name));
-        monitor_announce_leaving(comm);
+        leavers_announce(comm);
     }
     comms_unlock();
     trace_flush();

@@ -9,9 +9,7 @@
 /* Starts it unless it is running. The channel must be open. It runs until the process ends. */
 rondo_status monitor_start(void);
 
-/* These two need the list's lock. The first gives a new communicator the news that came before it.
- */
+/* Gives a new communicator the news that came before it. It needs the list's lock. */
 void monitor_catch_up(rondo_comm *comm);
-void monitor_announce_leaving(rondo_comm *comm);
 
 #endif

@@ -2,6 +2,7 @@
 #include "comm/notice.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { BUCKETS = 256 };
@@ -14,6 +15,10 @@ struct acquaintance {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct acquaintance *buckets[BUCKETS];
+
+/* Set under the lock, so a process that the goodbyes miss finds it set after `learn`. */
+static atomic_bool exiting;
+static const struct notice farewell = {.kind = NOTICE_GOODBYE};
 
 /* Adds to what is known of a process, and gives the sum. */
 static struct acquaintance learn(struct process *process, bool heard, bool said_goodbye)
@@ -58,6 +63,8 @@ rondo_status notice_send(struct process *to, struct notice notice, const void *b
     if (bytes)
         memcpy(message + sizeof notice, body, bytes);
     learn(to, false, false);
+    if (exiting)
+        channel_send(to, &farewell, sizeof farewell, -1);
     rondo_status status = channel_send(to, message, sizeof notice + bytes, fd);
     if (message != small)
         free(message);
@@ -66,10 +73,10 @@ rondo_status notice_send(struct process *to, struct notice notice, const void *b
 
 void notice_goodbye(void)
 {
-    const struct notice goodbye = {.kind = NOTICE_GOODBYE};
     pthread_mutex_lock(&lock);
+    exiting = true;
     for (int i = 0; i < BUCKETS; i++)
         for (const struct acquaintance *entry = buckets[i]; entry; entry = entry->next)
-            channel_send(entry->process, &goodbye, sizeof goodbye, -1);
+            channel_send(entry->process, &farewell, sizeof farewell, -1);
     pthread_mutex_unlock(&lock);
 }

@@ -15,6 +15,7 @@ enum notice_kind {
     NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
     NOTICE_QUESTION, /* where is a rank, as to a call in which the asker is stuck? */
     NOTICE_ANSWER,
+    NOTICE_RUMOUR,      /* the rank that it is "from" is stuck in a call; see rumour.h */
     NOTICE_CALLS,       /* a rank's latest, for its neighbours to compare with their own */
     NOTICE_BALLOT,      /* of the survivors; see shrink.c */
     NOTICE_APPLICATION, /* to the process that made an id; see meeting.h */
@@ -59,6 +60,11 @@ struct question {
     uint64_t elder;   /* of a twin: its parent's id, which speaks for a rank that has not made it */
 };
 
+struct rumour {
+    struct signature call;
+    uint64_t starved; /* its origin is out of descriptors */
+};
+
 enum { REMEMBERED_CALLS = 32 };
 
 struct record {
@@ -72,6 +78,7 @@ union notice_body {
     struct leaver leavers[ORDERINGS];
     struct question question;
     struct whereabouts answer;
+    struct rumour rumour;
 };
 
 rondo_status notice_send(struct process *to, struct notice notice, const void *body, size_t bytes,

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 /* Raise it with every change to what ranks send each other, by any path. */
-enum { WIRE_VERSION = 3 };
+enum { WIRE_VERSION = 4 };
 
 /* In place of the version, on a card that was read from an id. A full one replaces its host. */
 enum { CARD_FROM_ID = 0 };

@@ -1,4 +1,5 @@
 /* The jobs that cluster.sh runs on the nodes of a Slurm cluster. See `launch` for their words. */
+#include "base/clock.h"
 #include "tests/api/gather.h"
 #include "tests/cluster/usage.h"
 #include "tests/device/cpu_device.h"
@@ -277,16 +278,12 @@ static void call_with_default_plans(const struct rank *self)
     }
 }
 
-/* A rank that has been stuck for a while asks all the others why, as some do on a busy machine. */
-static void expect_few_control_connections(const struct rank *self, int mine, int most)
+/* The others wait for long enough to wonder why. */
+static void gather_with_late_rank(const struct rank *self)
 {
-    long counts[MOST_RANKS];
-    int askers = 0, least_of_asker = self->size / 2;
-    rank_exchange(self, mine, counts);
-    for (int rank = 0; rank < self->size; rank++)
-        askers += counts[rank] >= least_of_asker;
-    EXPECT(askers < self->size / 2);
-    EXPECT(mine >= least_of_asker || mine <= most + askers);
+    if (self->rank == self->size / 3)
+        clock_sleep(1.5);
+    EXPECT_OK(gather_bytes(self->comm, 8, 0));
 }
 
 static void count_connections(struct rank *self)
@@ -297,8 +294,8 @@ static void count_connections(struct rank *self)
     expect_layout(self);
     struct connections set_up = connections_so_far(self);
     EXPECT_OK(rondo_comm_set(self->comm, "algorithm", "ring"));
-    EXPECT_OK(gather_bytes(self->comm, 8, 0));
-    int ring = connections_so_far(self).ucx;
+    gather_with_late_rank(self);
+    struct connections ring = connections_so_far(self);
     EXPECT_OK(rondo_comm_set(self->comm, "algorithm", "auto"));
     call_with_default_plans(self);
     int usual = connections_so_far(self).ucx;
@@ -306,11 +303,12 @@ static void count_connections(struct rank *self)
     int all = connections_so_far(self).ucx;
     long heap = heap_for_more_ranks(self);
     printf("rank %d: control %d; ucx: ring %d, default plans %d, all-to-all %d; %ld bytes a rank\n",
-           self->rank, set_up.others, ring, usual, all, heap);
+           self->rank, set_up.others, ring.ucx, usual, all, heap);
     fflush(stdout);
-    expect_few_control_connections(self, set_up.others, 2 * doublings + neighbours);
+    EXPECT(set_up.others <= 2 * doublings + neighbours);
+    EXPECT(ring.others == set_up.others);
     EXPECT(set_up.ucx == 0);
-    EXPECT(ring <= 2);
+    EXPECT(ring.ucx <= 2);
     EXPECT(usual <= 3 * doublings);
     EXPECT(all >= self->size - neighbours);
     expect_mostly_within(self, heap, BYTES_FOR_STRANGER);

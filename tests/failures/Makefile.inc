@@ -1,4 +1,5 @@
-FAILURE_TESTS = tests/failures/chaos tests/failures/differences tests/failures/late \
+FAILURE_TESTS = tests/failures/chaos tests/failures/differences tests/failures/distant \
+	tests/failures/late \
 	tests/failures/limits tests/failures/nvtx tests/failures/processes tests/failures/shrink
 FAILURE_SCRIPT_TESTS = tests/failures/leftovers.sh tests/failures/trace.sh
 check_PROGRAMS += $(FAILURE_TESTS)
@@ -8,6 +9,8 @@ EXTRA_DIST += $(FAILURE_SCRIPT_TESTS)
 tests_failures_chaos_SOURCES = tests/failures/chaos.c tests/failures/round.c tests/failures/round.h
 tests_failures_chaos_LDADD = $(CPU_DEVICE_LIBS)
 tests_failures_differences_LDADD = $(CPU_DEVICE_LIBS)
+tests_failures_distant_SOURCES = tests/failures/distant.c tests/cluster/usage.c \
+	tests/cluster/usage.h
 tests_failures_nvtx_LDADD = $(CPU_DEVICE_LIBS)
 
 # Without -rpath, libtool makes no shared object.

@@ -1,0 +1,18 @@
+/* Ranks that have freed a communicator, and the calls that they will therefore never make.
+ *
+ * All of these need the list's lock. */
+#ifndef RONDO_COMM_LEAVERS_H
+#define RONDO_COMM_LEAVERS_H
+
+#include "comm/comm.h"
+
+/* Tells the others that this rank leaves. */
+void leavers_announce(rondo_comm *comm);
+void leavers_hear(const struct notice *notice, const struct leaver leavers[ORDERINGS]);
+
+void leavers_note(rondo_comm *comm, enum ordering ordering, struct leaver leaver);
+
+/* Fails the communicator if `caller` waits in a collective that needs a rank which has left. */
+void leavers_check(rondo_comm *comm, int caller, const struct signature *call);
+
+#endif
