@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 static _Thread_local char last_error[ERROR_TEXT_BYTES];
 
@@ -29,20 +27,6 @@ rondo_status error_from_errno(rondo_status otherwise, const char *what)
     char text[128];
     error_write("%s: %s", what, strerror_r(cause, text, sizeof text));
     return ran_out ? RONDO_ERROR_NO_MEMORY : otherwise;
-}
-
-rondo_status error_unless_descriptors(int count, const char *library)
-{
-    int fds[MOST_SPARE_DESCRIPTORS], opened = 0;
-    while (opened < count && (fds[opened] = eventfd(0, EFD_CLOEXEC)) >= 0)
-        opened++;
-    bool too_few = opened < count && (errno == EMFILE || errno == ENFILE);
-    for (int i = 0; i < opened; i++)
-        close(fds[i]);
-    return too_few ? FAIL(RONDO_ERROR_NO_MEMORY,
-                          "%s needs %d descriptors to spare, and the process has %d", library,
-                          count, opened)
-                   : RONDO_OK;
 }
 
 rondo_status first_error_note(struct first_error *first, rondo_status status)

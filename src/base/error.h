@@ -19,11 +19,6 @@ void error_write(const char *format, ...) PRINTF_LIKE(1);
  * memory, space or descriptors ran out. */
 rondo_status error_from_errno(rondo_status otherwise, const char *what);
 
-/* Fails unless the process could open that many more descriptors, at most MOST_SPARE_DESCRIPTORS.
- * It is for before a library that would end the process for want of one. */
-enum { MOST_SPARE_DESCRIPTORS = 32 };
-rondo_status error_unless_descriptors(int count, const char *library);
-
 /* The first of several failures, for work that must go on after one. Starts with its status 0. */
 struct first_error {
     rondo_status status;

@@ -2,16 +2,14 @@
 #include "comm/health.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "comm/comm.h"
 #include "comm/mail.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 /* A stall is over when it has not been reported for this long. */
 static const double stall_fades = 0.3;
@@ -286,6 +284,18 @@ void health_settle_suspicion(rondo_comm *comm, double now)
         fail(comm, &comm->health.suspicion, true);
 }
 
+void health_hear_of_starvation(rondo_comm *comm, int rank)
+{
+    char name[NAME_TEXT_BYTES];
+    pthread_mutex_lock(&comm->lock);
+    bool explains = comm->health.suspicion_due > 0 && comm->health.suspect == rank;
+    pthread_mutex_unlock(&comm->lock);
+    if (explains)
+        health_fail(comm, RONDO_ERROR_NO_MEMORY, false,
+                    "a transfer of rank %d broke, and %s has no descriptors left", comm->rank,
+                    rank_name(comm, rank, name));
+}
+
 static void on_raise(struct fault *fault, rondo_status status)
 {
     rondo_comm *comm = (rondo_comm *)fault;
@@ -302,10 +312,7 @@ static void on_mismatch(struct fault *fault, const struct signature *mine, int p
 
 bool health_is_starved(void)
 {
-    int fd = eventfd(0, EFD_CLOEXEC);
-    if (fd >= 0)
-        close(fd);
-    return fd < 0 && (errno == EMFILE || errno == ENFILE);
+    return descriptors_spare(FEW_DESCRIPTORS) < FEW_DESCRIPTORS;
 }
 
 /* UCX reports a socket that it could not open as it does a peer that does not answer. */
@@ -318,6 +325,7 @@ static void on_suspect(struct fault *fault, int peer)
     if (health->suspicion_due == 0) {
         bool starved = health_is_starved();
         health->suspicion_due = clock_now() + (starved ? starved_grace : suspicion_grace);
+        health->suspect = peer;
         health->suspicion.status = starved ? RONDO_ERROR_NO_MEMORY : RONDO_ERROR_TRANSPORT;
         snprintf(health->suspicion.text, sizeof health->suspicion.text,
                  "a transfer between %s%s and %s broke: %.300s", rank_name(comm, comm->rank, own),

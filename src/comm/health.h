@@ -31,6 +31,7 @@ struct health {
     struct failure failure;
     struct failure suspicion; /* what becomes the failure at `suspicion_due`, unless that is 0 */
     double suspicion_due;
+    int suspect; /* the other end of the transfer that broke */
 
     /* These are guarded by the list's lock. */
     bool *left; /* by rank */
@@ -77,8 +78,11 @@ void health_repeat(const rondo_comm *comm, int rank);
 /* What this rank's peers need to know when it leaves. */
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
 
-/* Whether this process is out of descriptors. */
+/* Whether this process is out of descriptors, or nearly. */
 bool health_is_starved(void);
+
+/* The news that a rank is out of descriptors, which explains a broken transfer with it. */
+void health_hear_of_starvation(rondo_comm *comm, int rank);
 
 /* Raises a suspicion that nothing has explained in time. */
 void health_settle_suspicion(rondo_comm *comm, double now);

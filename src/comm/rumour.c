@@ -62,6 +62,8 @@ void rumour_hear(rondo_comm *comm, int origin, const struct rumour *rumour)
     if (mine.call && !signature_equal(&mine, &rumour->call))
         health_mismatch(comm, &mine, origin, &rumour->call);
     leavers_check(comm, origin, &rumour->call);
+    if (rumour->starved)
+        health_hear_of_starvation(comm, origin);
     if (fault_status(&comm->fault) || !claim(comm, rumour, clock_now(), passed_again_after))
         return;
     if (!rumour->starved && health_is_starved())

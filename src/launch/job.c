@@ -2,6 +2,7 @@
 #include "launch/job.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "launch/exchange.h"
@@ -93,7 +94,7 @@ static rondo_status join_alone(void)
 /* PMIx's thread inherits the mask, and must not take the application's signals. */
 static rondo_status hold_pmix(pmix_proc_t *self)
 {
-    rondo_status status = error_unless_descriptors(PMIX_DESCRIPTORS, "PMIx");
+    rondo_status status = descriptors_require(PMIX_DESCRIPTORS, "PMIx");
     if (status)
         return status;
     sigset_t all, before;

@@ -2,6 +2,7 @@
 #include "transports/ucx/connection.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "transports/ucx/transfer.h"
 
@@ -81,8 +82,12 @@ static void make_endpoint(struct connection *connection)
     if (!connection->loopback)
         parameters.field_mask |=
             UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    ucp_ep_h endpoint;
-    ucs_status_t status = ucp_ep_create(connection->network->worker, &parameters, &endpoint);
+    ucp_ep_h endpoint = NULL;
+    /* UCX ends the process if it has no socket with which to look at an interface. */
+    connection->starved = descriptors_spare(FEW_DESCRIPTORS) < FEW_DESCRIPTORS;
+    ucs_status_t status = connection->starved
+                              ? UCS_ERR_EXCEEDS_LIMIT
+                              : ucp_ep_create(connection->network->worker, &parameters, &endpoint);
     connection->endpoint = status == UCS_OK ? endpoint : NULL;
     connection->generation++;
     set_loss(connection, status);

@@ -13,6 +13,7 @@ struct connection {
     struct network *network;
     uint64_t process;
     bool loopback;
+    bool starved; /* its loss is that there were no descriptors for its endpoint */
     ucp_ep_h endpoint;
     ucs_status_t loss;   /* why it has no endpoint, other than that none was needed yet */
     uint32_t generation; /* how many endpoints it has had */

@@ -2,6 +2,7 @@
  */
 #include "transports/ucx/context.h"
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -255,7 +256,7 @@ static rondo_status initialise_apart(struct opening *opening)
 rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
 {
     /* UCX fails an assertion if it has no pipe for its thread. */
-    rondo_status status = error_unless_descriptors(MOST_SPARE_DESCRIPTORS, "UCX");
+    rondo_status status = descriptors_require(MANY_DESCRIPTORS, "UCX");
     if (status)
         return status;
     struct opening opening = {.context = context};

@@ -96,6 +96,10 @@ void ucx_link_lacks_memory(struct ucx_link *link)
 
 void ucx_edge_break(struct ucx_edge *edge, const char *doing, const char *cause)
 {
+    if (edge->connection->starved)
+        ucx_link_raise(edge->link,
+                       FAIL(RONDO_ERROR_NO_MEMORY,
+                            "the process has no descriptors left to reach rank %d", edge->peer));
     if (!stop(edge->link))
         return;
     error_write("UCX cannot %s rank %d: %s", doing, edge->peer, cause);

@@ -8,6 +8,7 @@
 
 #define DRAIN_SECONDS 1.0    /* for a live peer to give a buffer back */
 #define CANCEL_SECONDS 3.0   /* for UCX to end the requests of an endpoint that was cut */
+#define BEREFT_SECONDS 0.5   /* the same after a death, when UCX 1.13 may never end them */
 #define FAREWELL_SECONDS 5.0 /* for what was sent to arrive */
 #define LINGER_SECONDS 0.2   /* at exit, for the last notices to leave */
 
@@ -36,7 +37,9 @@ static void withdraw(struct ucx_link *link)
     for (struct ucx_edge *edge = link->edges; edge; edge = edge->next)
         if (edge->borrowing > 0)
             ucx_connection_cut(edge->connection, UCS_ERR_ENDPOINT_TIMEOUT);
-    if (!ucx_network_wait(link->network, nothing_borrowed, link, clock_now() + CANCEL_SECONDS))
+    bool bereft = fault_status(link->fault) == RONDO_ERROR_PEER_LOST;
+    double deadline = clock_now() + (bereft ? BEREFT_SECONDS : CANCEL_SECONDS);
+    if (!ucx_network_wait(link->network, nothing_borrowed, link, deadline))
         log_line(LOG_WARN, "rank %d: UCX has not given back a failed call's buffers", link->rank);
 }
 
