@@ -2,46 +2,11 @@
 # Jobs on a real Slurm, whose eight nodes are namespaces. `cluster.sh TEXT` runs only the tests whose
 # names hold it, and TEST_THOROUGH=1 adds longer ones. $TEST_MPICH is MPICH's mpiexec.
 # shellcheck disable=SC2317,SC2329 # check calls the functions
-here=$SOURCE_DIR/tests/cluster
-
-obstacle() {
-    local program
-    [ "$(id -u)" = 0 ] || { echo "a cluster of namespaces needs root" && return; }
-    for program in slurmctld slurmd srun munged ip; do
-        PATH=$PATH:/usr/sbin:/sbin command -v $program >/dev/null ||
-            { echo "$program is not installed" && return; }
-    done
-    unshare --net --pid --fork --mount-proc ip link add type veth 2>/dev/null ||
-        echo "this machine allows no namespaces with veth"
-}
-
-if [ -z "$CLUSTER_DIR" ]; then
-    reason=$(obstacle)
-    [ -n "$reason" ] && echo "1..0 # SKIP $reason" && exit
-    cd "$BUILD_DIR" &&
-        exec "$here/slurm-cluster" -N 8 -s "$SOURCE_DIR" -- bash "$here/cluster.sh" "$@" </dev/null
-fi
-
-# shellcheck source=tests/support/tap.sh
-. "$SOURCE_DIR/tests/support/tap.sh"
-export TEST_RUN=$here/launch
-unset UCX_NET_DEVICES
-filter=$1 out=$scratch/out
+nodes=8
+# shellcheck source=tests/cluster/head.sh
+. "$SOURCE_DIR/tests/cluster/head.sh"
 shared=$CLUSTER_DIR/files # the nodes see this, and not $scratch
 mkdir "$shared"
-
-try() {
-    [[ $1 != *$filter* ]] || check "$@"
-}
-
-# passes PROGRAM TEXT...: the jobs whose names hold the texts, of which there must be some.
-passes() {
-    local status=0
-    "$BUILD_DIR/tests/$1" "${@:2}" >"$out" 2>&1 || status=$?
-    cat "$out"
-    [ $status = 0 ] && grep -q '^ok' "$out" || return
-    [ -n "$COMPLAINTS_ARE_FINE" ] || ! grep -E 'UCX +(ERROR|WARN)|rondo warn' "$out"
-}
 
 # says JOB PATTERN...: it passes, and its log has each.
 says() {
@@ -50,15 +15,6 @@ says() {
     for pattern in "${@:2}"; do
         grep -q -- "$pattern" "$out" || { echo "nothing says: $pattern" && return 1; }
     done
-}
-
-# with NAME=VALUE... COMMAND...
-with() {
-    while [[ $1 = *=* ]]; do
-        export "${1?}"
-        shift
-    done
-    "$@"
 }
 
 # A sanitizer reads its suppressions from there.

@@ -6,20 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static rondo_id share_id(const struct rank *self, int maker)
-{
-    rondo_id id = {0};
-    if (self->rank == maker)
-        EXPECT_OK(rondo_id_create(&id));
-    for (size_t at = 0; at < sizeof id; at += sizeof(long)) {
-        long word, words[MOST_RANKS];
-        memcpy(&word, id.bytes + at, sizeof word);
-        rank_exchange(self, word, words);
-        memcpy(id.bytes + at, &words[maker], sizeof word);
-    }
-    return id;
-}
-
 static void expect_join_fails(const rondo_id *id, int rank, int size, rondo_status status,
                               const char *words)
 {

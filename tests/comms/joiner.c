@@ -9,7 +9,7 @@
 
 enum { TRIES = 3000 };
 
-static rondo_id share_id(const char *path, bool makes)
+static rondo_id share_id_by_file(const char *path, bool makes)
 {
     rondo_id id;
     int file = open(path, O_RDWR | O_CREAT, 0600);
@@ -32,7 +32,7 @@ int main(int argc, char **argv)
     struct rank self = {.rank = (int)strtol(argv[2], NULL, 10),
                         .size = (int)strtol(argv[3], NULL, 10)};
     expect_set_rank(self.rank);
-    rondo_id id = share_id(argv[1], self.rank == 0);
+    rondo_id id = share_id_by_file(argv[1], self.rank == 0);
     rondo_comm *copy;
     EXPECT_OK(rondo_comm_join(&id, self.rank, self.size, RONDO_HOST, &self.comm, rondo_now()));
     EXPECT_OK(rondo_comm_duplicate(self.comm, &copy, rondo_now()));

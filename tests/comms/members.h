@@ -1,8 +1,25 @@
-/* The check that a new communicator works, and has the ranks that it should. */
+/* Shares an id, and checks that a new communicator works and has the ranks that it should. */
 #ifndef RONDO_TESTS_COMMS_MEMBERS_H
 #define RONDO_TESTS_COMMS_MEMBERS_H
 
 #include "tests/support/ranks.h"
+
+#include <string.h>
+
+/* All ranks call it, and get the id that one makes. */
+static inline rondo_id share_id(const struct rank *self, int maker)
+{
+    rondo_id id = {0};
+    if (self->rank == maker)
+        EXPECT_OK(rondo_id_create(&id));
+    for (size_t at = 0; at < sizeof id; at += sizeof(long)) {
+        long word, words[MOST_RANKS];
+        memcpy(&word, id.bytes + at, sizeof word);
+        rank_exchange(self, word, words);
+        memcpy(id.bytes + at, &words[maker], sizeof word);
+    }
+    return id;
+}
 
 /* `members` holds the job's rank for each of the communicator's. NULL stands for all, in order. */
 static inline void expect_members(const struct rank *self, rondo_comm *comm, const int *members,

@@ -1,8 +1,6 @@
-/* On CPU devices, a stream-ordered call that goes wrong ends with the cause, and its stream goes
- * on.
- */
-#include "base/clock.h"
+/* On CPU devices, a stream-ordered call that goes wrong ends with the cause. Its stream goes on. */
 #include "tests/device/cpu_device.h"
+#include "tests/failures/on_streams.h"
 #include "tests/support/run.h"
 
 enum { CULPRIT = 1, COUNT = 5000 };
@@ -14,13 +12,6 @@ static struct trial gather_of(size_t count)
                           .count = count,
                           .mode = ON_STREAM,
                           .kind = {DEVICE_MEMORY, DEVICE_MEMORY}};
-}
-
-/* A call that waits for the threads of its process may give the error itself. */
-static rondo_status outcome(struct run *run)
-{
-    rondo_status status = run_call(run);
-    return status ? status : rondo_comm_sync(run->comm);
 }
 
 /* One good call connects the ranks, so that it is a stream that waits in the next. */
@@ -50,16 +41,6 @@ static void expect_both_counts_named(void)
 {
     EXPECT_MESSAGE("all_gather(%d x int32)", COUNT);
     EXPECT_MESSAGE("all_gather(%d x int32)", COUNT - 1);
-}
-
-static void counts_differ(struct rank *self)
-{
-    struct memory memory;
-    struct run run;
-    open_gather(self, &memory, &run, COUNT - (self->rank == CULPRIT));
-    EXPECT_STATUS(outcome(&run), RONDO_ERROR_MISMATCH);
-    expect_both_counts_named();
-    close_gather(self, &memory, &run, RONDO_ERROR_MISMATCH);
 }
 
 static void *capture(struct run *run)
@@ -96,56 +77,16 @@ static void graphs_differ(struct rank *self)
     close_gather(self, &memory, &runs[0], RONDO_ERROR_MISMATCH);
 }
 
-static void never_calls(struct rank *self)
+static void every_fault(struct rank *self)
 {
-    struct memory memory;
-    struct run run;
-    open_gather(self, &memory, &run, COUNT);
-    EXPECT_OK(rondo_comm_set(self->comm, "timeout", "0.1"));
-    if (self->rank != CULPRIT) {
-        EXPECT_STATUS(outcome(&run), RONDO_ERROR_TIMEOUT);
-        EXPECT_MESSAGE("rank %d", CULPRIT);
-    }
-    close_gather(self, &memory, &run, RONDO_ERROR_TIMEOUT);
-}
-
-static void aborted(struct rank *self)
-{
-    struct memory memory;
-    struct run run;
-    open_gather(self, &memory, &run, COUNT);
-    if (self->rank == CULPRIT) {
-        clock_sleep(0.02);
-        EXPECT_OK(rondo_comm_abort(self->comm, "the loss is not a number"));
-    } else {
-        EXPECT_STATUS(outcome(&run), RONDO_ERROR_ABORTED);
-        EXPECT_MESSAGE("the loss is not a number");
-    }
-    close_gather(self, &memory, &run, RONDO_ERROR_ABORTED);
-}
-
-static void killed(struct rank *self)
-{
-    struct memory memory;
-    struct run run;
-    open_gather(self, &memory, &run, COUNT);
-    if (self->rank == CULPRIT) {
-        clock_sleep(0.02);
-        rank_die(self);
-    }
-    EXPECT_STATUS(outcome(&run), RONDO_ERROR_PEER_LOST);
-    EXPECT_MESSAGE("rank %d", CULPRIT);
-    EXPECT_MESSAGE("pid %d", rank_pid(CULPRIT));
-    close_gather(self, &memory, &run, RONDO_ERROR_PEER_LOST);
+    struct memory memory = cpu_memory_open(self);
+    suffer_faults_on_streams(self, &memory);
+    cpu_memory_close(&memory);
 }
 
 static const struct test tests[] = {
-    {"a count that differs is a mismatch", counts_differ, "3 processes; 2 processes" UCX},
+    {"every fault ends a call on a stream with its cause", every_fault, STREAM_FAULT_JOBS},
     {"graphs that differ are a mismatch", graphs_differ, "2 threads; 2 threads" UCX},
-    {"a rank that never calls is named in a timeout", never_calls, "2 processes; 2 processes" UCX},
-    {"an abort ends a waiting call", aborted, "2 threads; 2 processes; 2 processes" UCX},
-    {"a killed rank is named with its pid", killed,
-     "3 processes keep-going; 2 processes keep-going" UCX},
 };
 
 int main(int argc, char **argv)

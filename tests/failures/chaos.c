@@ -1,7 +1,7 @@
 /* Random calls with one random fault end in no hang, no wrong result and no wrong culprit.
  *
  * Each round is a job. $TEST_ROUNDS is how many to run, or a range such as 17-17, and $TEST_SEED
- * picks other rounds. */
+ * picks other rounds. With a $LAYOUT, as on a cluster, the ranks are always processes. */
 #include "base/clock.h"
 #include "tests/device/cpu_device.h"
 #include "tests/failures/round.h"
@@ -15,6 +15,9 @@
 #include <sys/resource.h>
 
 enum { USUAL_ROUNDS = 50, TAG = 3, POISON = 0x5c };
+
+/* A fault must show before the warning's inquiry would find it, at a quarter of the time limit. */
+enum { TIME_LIMIT = 60, UNAIDED_SECONDS = TIME_LIMIT / 4 - 1 };
 
 #define SHORT_TIMEOUT "0.3"
 
@@ -151,10 +154,10 @@ static void *strike(void *argument)
     else if (round->fault == ABORTS)
         EXPECT_OK(rondo_comm_abort(player->self->comm, "chaos"));
     else
-        EXPECT(kill(rank_pid(round->culprit), SIGSTOP) == 0);
+        rank_signal(round->culprit, SIGSTOP);
     if (round->fault == PAUSED) {
         clock_sleep(0.01 + 20 * round->delay);
-        EXPECT(kill(rank_pid(round->culprit), SIGCONT) == 0);
+        rank_signal(round->culprit, SIGCONT);
     }
     return NULL;
 }
@@ -261,7 +264,7 @@ static void conclude(struct player *player)
     expect_outcome(player);
     rank_leave(player->self);
     if (player->round.fault == STOPPED && is_witness(player))
-        EXPECT(kill(rank_pid(player->round.culprit), SIGCONT) == 0);
+        rank_signal(player->round.culprit, SIGCONT);
     rank_barrier(player->self);
     if (failed_in_call)
         expect_poison(&player->runs[player->finished]);
@@ -292,7 +295,9 @@ static void run_round(struct rank *self)
     for (int i = 0; i < count; i++)
         run_open(&player.runs[i], &calls[i], self->comm, &player.memory);
     rank_barrier(self);
+    double began = clock_now();
     play(&player);
+    EXPECT(clock_now() - began < UNAIDED_SECONDS);
     if (self->comm)
         conclude(&player);
     for (int i = 0; i < count; i++)
@@ -305,8 +310,9 @@ static void write_job(FILE *jobs, size_t number)
 {
     struct round round = round_draw(number_in("TEST_SEED", 1), number);
     fprintf(jobs, "%d %s %s %s%s ROUND=%zu", round.size,
-            round.processes ? "processes keep-going" : "threads", fault_kinds[round.fault].name,
-            round.devices ? "on-devices" : "unattached", round.ucx ? UCX : "", number);
+            round.processes || getenv("LAYOUT") ? "processes keep-going" : "threads",
+            fault_kinds[round.fault].name, round.devices ? "on-devices" : "unattached",
+            round.ucx ? UCX : "", number);
     if (round.node_size)
         fprintf(jobs, " RONDO_NODE_SIZE=%d", round.node_size);
 }
@@ -322,7 +328,9 @@ static char *list_jobs(void)
     FILE *jobs = open_memstream(&text, &bytes);
     EXPECT(jobs);
     for (size_t number = first; number < limit; number++) {
-        fputs(number > first ? "; " : "", jobs);
+        if (getenv("LAYOUT") && fault_kinds[number % FAULTS].needs & ONE_NODE)
+            continue;
+        fputs(ftell(jobs) ? "; " : "", jobs);
         write_job(jobs, number);
     }
     fclose(jobs);
@@ -334,7 +342,7 @@ int main(int argc, char **argv)
     char *jobs = list_jobs();
     const struct test test = {"every rank learns what went wrong, and where", run_round, jobs};
     cpu_device_choose();
-    int status = ranks_main(argc, argv, &(struct suite){&test, 1, 60, cpu_device_of, NULL});
+    int status = ranks_main(argc, argv, &(struct suite){&test, 1, TIME_LIMIT, cpu_device_of, NULL});
     free(jobs);
     return status;
 }

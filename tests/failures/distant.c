@@ -3,8 +3,7 @@
 #include "tests/cluster/usage.h"
 #include "tests/support/ranks.h"
 
-/* Among twelve ranks, set-up connects rank 1 with those 1, 2, 4 and 8 places away, and with rank 0.
- */
+/* Set-up connects a rank with rank 0, and with those 1, 2, 4 and 8 places away. */
 enum { WAITER = 1, STRANGER = 6 };
 
 static void stall_connects_nobody(struct rank *self)
@@ -55,7 +54,8 @@ static void leaves(struct rank *self)
     }
 }
 
-#define EITHER_WAY "12 processes RONDO_TIMEOUT=20; 12 processes others-leave RONDO_TIMEOUT=20"
+/* With no deadline, the warning would ask all ranks only after the job's time is up. */
+#define EITHER_WAY "12 processes RONDO_TIMEOUT=0; 12 processes others-leave RONDO_TIMEOUT=0"
 
 static const struct test tests[] = {
     {"a stuck call makes no connection", stall_connects_nobody, "12 processes"},
@@ -65,5 +65,5 @@ static const struct test tests[] = {
 
 int main(int argc, char **argv)
 {
-    return ranks_main_on_host(argc, argv, tests, COUNT_OF(tests));
+    return ranks_main(argc, argv, &(struct suite){tests, COUNT_OF(tests), .time_limit = 40});
 }

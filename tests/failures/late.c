@@ -89,7 +89,7 @@ static void stopped(struct rank *self)
                   RONDO_ERROR_TIMEOUT);
     EXPECT_MESSAGE("pid %d) does not answer", rank_pid(2));
     if (self->rank == 0)
-        kill(rank_pid(2), SIGCONT);
+        rank_signal(2, SIGCONT);
     expect_one_warning(self, "does not answer");
 }
 
@@ -162,17 +162,18 @@ static void prints_calls(struct rank *self)
     EXPECT(log_has("on ring 0 waits for nothing"));
     for (int i = 0; i < 4; i++) {
         clock_sleep(0.2);
-        kill(rank_pid(0), SIGUSR1);
+        rank_signal(0, SIGUSR1);
     }
     EXPECT_OK(rondo_barrier(self->comm, rondo_now()));
 }
 
 static const struct test tests[] = {
-    {"a late rank gets one warning, and nothing is lost", comes_in_time, "5 threads; 5 processes"},
-    {"a stopped rank is named, and not its neighbour", stopped, "4 processes" UCX},
+    {"a late rank gets one warning, and nothing is lost", comes_in_time,
+     "5 threads; 5 processes; 3 processes" UCX},
+    {"a stopped rank is named, and not its neighbour", stopped, "4 processes; 4 processes" UCX},
     {"ranks in two communicators in opposite orders show both", opposite_orders,
-     "2 threads; 2 processes"},
-    {"two ranks that both receive show both", both_receive, "2 processes"},
+     "2 threads; 2 processes; 2 processes" UCX},
+    {"two ranks that both receive show both", both_receive, "2 processes; 2 processes" UCX},
     {"a chain of receives leads to the rank at its end", chain, "4 processes"},
     {"a function and a signal print the last calls", prints_calls,
      "2 processes RONDO_PRINT_SIGNAL=USR1"},

@@ -113,7 +113,7 @@ static void child_outlives_rank(struct rank *self)
     EXPECT_STATUS(rondo_barrier(self->comm, rondo_now()), RONDO_ERROR_PEER_LOST);
     EXPECT_MESSAGE("pid %d", rank_pid(CULPRIT));
     rank_barrier(self);
-    if (self->rank == 0)
+    if (self->rank == 0) /* which is on the culprit's node */
         kill((pid_t)children[CULPRIT], SIGKILL);
 }
 

@@ -1,6 +1,7 @@
 /* A stream-ordered call that goes wrong ends with the cause, and leaves the GPU fit for use. */
 #include "base/clock.h"
-#include "tests/gpu/workspace.h"
+#include "tests/failures/on_streams.h"
+#include "tests/gpu/gpu_memory.h"
 
 #include <initializer_list>
 
@@ -173,7 +174,15 @@ static void never_replays(rank *self)
     workspace_close(self, space);
 }
 
+static void every_fault(rank *self)
+{
+    gpu_memory table = gpu_memory_open(self, 1 << DEVICE_MEMORY);
+    suffer_faults_on_streams(self, &table);
+    gpu_memory_close(self, table);
+}
+
 static const test tests[] = {
+    {"every fault ends a call on a stream with its cause", every_fault, STREAM_FAULT_JOBS},
     {"a count that differs is a mismatch", counts_differ,
      "3 threads; 3 processes; 3 processes" UCX},
     {"a rank that never calls is named in a timeout", never_calls,

@@ -274,6 +274,34 @@ static bool strangers_do_not_get_in(void)
            heard.messages == 0;
 }
 
+/* It has the token, so only its user keeps it out. */
+static bool speak_as_nobody(struct process *parent)
+{
+    const uid_t nobody = 65534;
+    struct {
+        struct frame_header header;
+        struct hello hello;
+        struct frame_header message;
+    } words = {{FRAME_HELLO, sizeof words.hello},
+               {.card = *process_card(channel_self())},
+               {FRAME_MESSAGE, 0}};
+    memcpy(words.hello.token, process_card(parent)->token, CARD_TOKEN_BYTES);
+    int fd = setuid(nobody) == 0 ? socket_connect_local(process_card(parent)->id) : -1;
+    send(fd, &words, sizeof words, MSG_NOSIGNAL);
+    return fd >= 0 && is_turned_away(fd);
+}
+
+static bool other_user_does_not_get_in(void)
+{
+    struct process *peer = peer_start(speak_as_nobody);
+    struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, process_card(peer)->pid, 0),
+                         .events = POLLIN};
+    while (end.fd >= 0 && poll(&end, 1, 0) == 0)
+        poll_for(0.01);
+    close(end.fd);
+    return peer_finish(peer) && heard.messages == 0;
+}
+
 static bool greet(struct process *parent)
 {
     return send_series(parent, 0, 1) && idle(parent);
@@ -337,6 +365,10 @@ static void test_within_a_node(void)
     tap_ok(unaccepted_messages_precede_the_loss(),
            "a process that never polled and has ended is heard before it is lost");
     tap_ok(full_backlog_is_no_loss(), "a full backlog is no loss");
+    if (geteuid() == 0)
+        tap_ok(other_user_does_not_get_in(), "another user is turned away, even with the token");
+    else
+        tap_skip("another user is turned away, even with the token", "it takes root to be one");
 }
 
 int main(int argc, char **argv)

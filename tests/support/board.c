@@ -4,8 +4,10 @@
 #include "base/clock.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +16,7 @@
 
 static struct board *shared;
 static const struct suite *running;
+static int outer_pid;
 
 bool board_says(const struct board *board, const char *word)
 {
@@ -51,6 +54,17 @@ int rank_pid(int rank)
     return shared->seats[rank].pid;
 }
 
+void rank_signal(int rank, int signal)
+{
+    struct seat *seat = &shared->seats[rank];
+    if (seat->pid == seat->outer_pid && getpid() == outer_pid) {
+        EXPECT(kill(seat->pid, signal) == 0);
+        return;
+    }
+    for (atomic_store(&seat->signal, signal); atomic_load(&seat->signal);)
+        clock_sleep(1e-4);
+}
+
 void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS])
 {
     shared->seats[self->rank].value = value;
@@ -85,6 +99,7 @@ static void *run_rank(void *argument)
     EXPECT(!self->comm || rondo_rank(self->comm) == self->rank);
     EXPECT(!self->comm || rondo_size(self->comm) == self->size);
     seat->pid = getpid();
+    seat->outer_pid = outer_pid;
     rank_barrier(self);
 
     running->tests[shared->test].run(self);
@@ -134,6 +149,17 @@ static void run_as_threads(void)
         pthread_join(threads[rank], NULL);
 }
 
+/* The board's path leads through the harness's /proc, whose `self` is this process. */
+static int find_outer_pid(const char *path)
+{
+    char link[PATH_MAX], pid[16] = "";
+    const char *proc = strstr(path, "/proc/");
+    EXPECT(proc);
+    snprintf(link, sizeof link, "%.*s/proc/self", (int)(proc - path), path);
+    EXPECT(readlink(link, pid, sizeof pid - 1) > 0);
+    return (int)strtol(pid, NULL, 10);
+}
+
 void board_run_ranks(const char *path, const struct suite *suite)
 {
     /* No rank outlives a launcher or a harness that was killed. */
@@ -144,6 +170,7 @@ void board_run_ranks(const char *path, const struct suite *suite)
     close(file);
     EXPECT(shared != MAP_FAILED);
     running = suite;
+    outer_pid = find_outer_pid(path);
     expect_explain_crashes();
     if (job_says("processes"))
         run_as_process();

@@ -11,12 +11,14 @@ enum { JOB_TEXT_BYTES = 256 };
 
 enum rank_state { RANK_RUNNING, RANK_DONE, RANK_KILLED };
 
-/* A rank writes only its own seat. The store to `barriers` or `state` publishes the rest to the
- * loads in rank_barrier. */
+/* A rank writes only its own seat, but for `signal`. The store to `barriers` or `state` publishes
+ * the rest to the loads in rank_barrier. */
 struct seat {
     atomic_long barriers;
     atomic_int state;
     int pid;
+    int outer_pid;     /* as the harness sees it, from outside a node's namespace */
+    atomic_int signal; /* that the harness is to send it, or 0 */
     long value;
 };
 

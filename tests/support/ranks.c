@@ -70,19 +70,32 @@ static _Noreturn void become_job(struct harness *harness, int output)
     _exit(127);
 }
 
-static bool ends_within(pid_t child, double seconds, int *status)
+static void send_signals(struct board *board)
 {
-    for (double deadline = clock_now() + seconds; clock_now() < deadline; clock_sleep(2e-3))
+    for (struct seat *seat = board->seats; seat < board->seats + board->size; seat++) {
+        int signal = atomic_load(&seat->signal);
+        if (signal) {
+            kill(seat->outer_pid, signal);
+            atomic_store(&seat->signal, 0);
+        }
+    }
+}
+
+static bool ends_within(struct board *board, pid_t child, double seconds, int *status)
+{
+    for (double deadline = clock_now() + seconds; clock_now() < deadline; clock_sleep(2e-3)) {
         if (waitpid(child, status, WNOHANG) == child)
             return true;
+        send_signals(board);
+    }
     return false;
 }
 
 /* SIGTERM comes first, so that a launcher can clean up. */
-static void end_child(pid_t child)
+static void end_child(struct board *board, pid_t child)
 {
     kill(child, SIGTERM);
-    if (ends_within(child, 3, NULL))
+    if (ends_within(board, child, 3, NULL))
         return;
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
@@ -126,10 +139,10 @@ static bool job_passes(struct harness *harness)
         become_job(harness, fileno(output));
 
     int status = 0;
-    bool in_time = ends_within(child, harness->time_limit, &status);
+    bool in_time = ends_within(harness->board, child, harness->time_limit, &status);
     if (!in_time) {
         tap_note("the job was still running after %d s", harness->time_limit);
-        end_child(child);
+        end_child(harness->board, child);
     }
     bool passed = ended_well(harness->board, status) && in_time;
     if (!passed || getenv("RONDO_LOG"))

@@ -57,6 +57,9 @@ const char *job_words(void);
 void rank_barrier(const struct rank *self);
 int rank_pid(int rank);
 
+/* Sends a signal to a rank's process, on any node. */
+void rank_signal(int rank, int signal);
+
 /* Gives every rank's value. All ranks call it. */
 void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS]);
 

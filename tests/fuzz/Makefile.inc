@@ -1,0 +1,32 @@
+# `make fuzz` runs each libFuzzer target for a few seconds, from a fixed seed and no corpus. For a
+# longer search: make fuzz FUZZ_OPTIONS=-max_total_time=600
+FUZZ_CC = clang
+FUZZ_OPTIONS = -seed=1 -runs=10000
+FUZZ_COMPILE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(FUZZ_CC) -I. $(AM_CPPFLAGS) -std=gnu11 -g -O1 \
+	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -o $@ $(filter %.c,$^)
+FUZZ_BASE = src/base/error.c src/base/log.c tests/fuzz/fuzz.h
+FUZZ_NAMES = src/base/call.c src/base/operators.c src/base/registry.c src/base/types.c
+EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/port.c tests/fuzz/port.dict \
+	tests/fuzz/settings.c tests/fuzz/settings.dict
+CLEANFILES += tests/fuzz/port tests/fuzz/settings
+
+tests/fuzz/port: tests/fuzz/port.c $(FUZZ_BASE) src/launch/accept.c src/launch/card.c \
+		src/launch/channel.c src/launch/connection.c src/launch/dial.c src/launch/events.c \
+		src/launch/frame.c src/launch/process.c src/launch/sockets.c
+	$(FUZZ_COMPILE)
+
+tests/fuzz/settings: tests/fuzz/settings.c $(FUZZ_BASE) $(FUZZ_NAMES) \
+		src/comm/settings.c
+	$(FUZZ_COMPILE)
+
+# An input that fails is left in the build folder, and the target takes its name as an argument.
+FUZZ_RUN = -verbosity=0 -print_final_stats=1 -timeout=30 -artifact_prefix=tests/fuzz/ $(FUZZ_OPTIONS)
+
+.PHONY: fuzz fuzz-port fuzz-settings
+fuzz: fuzz-port fuzz-settings
+
+fuzz-port: tests/fuzz/port
+	tests/fuzz/port -max_len=512 -detect_leaks=0 -dict=$(srcdir)/tests/fuzz/port.dict $(FUZZ_RUN)
+
+fuzz-settings: tests/fuzz/settings
+	tests/fuzz/settings -max_len=1200 -dict=$(srcdir)/tests/fuzz/settings.dict $(FUZZ_RUN)
