@@ -110,10 +110,13 @@ static rondo_status hear_verdict(struct setup *setup, struct visit *visit)
     rondo_comm *comm = setup->comm;
     size_t room = sizeof(struct verdict) + (size_t)comm->size * sizeof(struct card);
     struct verdict *verdict = calloc(1, room);
-    if (!verdict)
-        return FAIL_NO_MEMORY("the ranks' cards");
-    rondo_status status = plead(visit, comm, PLEA_ENTER);
-    size_t bytes = status ? 0 : await_verdict(setup, visit, verdict, room);
+    if (!verdict) {
+        comm->fault.raise(&comm->fault, FAIL_NO_MEMORY("the ranks' cards"));
+        plead(visit, comm, PLEA_WITHDRAW);
+        return fault_status(&comm->fault);
+    }
+    rondo_status status = RONDO_OK;
+    size_t bytes = await_verdict(setup, visit, verdict, room);
     if (bytes && verdict->failure.status)
         health_fail(comm, (rondo_status)verdict->failure.status, verdict->failure.whole, "%.*s",
                     ERROR_TEXT_BYTES - 1, verdict->failure.text);
@@ -173,6 +176,9 @@ rondo_status join_run(const rondo_id *id, int rank, int size, int device, rondo_
     }
     visit->application.size = size;
     channel_copy_card(channel_self(), &visit->application.card);
+    /* Here and not in set-up's thread, so that a death just after an async call is noticed. */
+    if ((status = plead(visit, *comm, PLEA_ENTER)))
+        (*comm)->fault.raise(&(*comm)->fault, status);
     const struct signature call = {.call = 1, .operation = SETUP_JOIN, .flags = ORDERED_BY_SETUP};
     return setup_create(*comm, (struct prelude){meet, visit, call, false}, request);
 }
