@@ -1,5 +1,5 @@
-# What a script sources to run on the head of a cluster of $nodes nodes, or to skip where there can be
-# none. Its argument, if any, picks the tests whose names hold it.
+# What a script sources to run on the head of a cluster of $nodes nodes, or to skip where there can
+# be none. Its argument, if any, picks the tests whose names hold it.
 # shellcheck shell=bash disable=SC2154
 here=$SOURCE_DIR/tests/cluster
 

@@ -322,7 +322,7 @@ static const struct {
 void suffer_faults_on_streams(struct rank *self, const struct memory *memory)
 {
     struct scene scene = {self, memory, NULL, self->rank == CULPRIT};
-    bool processes = job_says("processes"), shares = !job_says(UCX + 1);
+    bool processes = job_says("processes"), shares = !job_says("RONDO_TRANSPORTS=ucx");
     EXPECT(!strcmp(algorithms[BY_RING], "ring") && !strcmp(algorithms[BY_DIRECT], "direct"));
     for (size_t i = 0; i < COUNT_OF(differences); i++) {
         expect_context("calls that differ in %s", differences[i].words);

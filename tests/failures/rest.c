@@ -1,10 +1,7 @@
 /* A rank that waits long sleeps, and an idle communicator costs next to nothing.
  *
- * The limits here catch a thread that spins or polls. For the figures themselves, over ten seconds:
- *
- *     TEST_THOROUGH=1 RONDO_LOG=error make check TESTS=tests/failures/rest; cat
- * tests/failures/rest.log
- */
+ * The limits here catch a thread that spins or polls. With $RONDO_LOG set the log has the figures,
+ * and $TEST_THOROUGH takes them over ten seconds. */
 #include "base/clock.h"
 #include "tests/device/cpu_device.h"
 #include "tests/support/run.h"

@@ -1,5 +1,5 @@
-# `make fuzz` runs each libFuzzer target for a few seconds, from a fixed seed and no corpus. For a
-# longer search: make fuzz FUZZ_OPTIONS=-max_total_time=600
+# `make fuzz` runs each libFuzzer target for a few seconds, from a fixed seed. For a longer search:
+# make fuzz FUZZ_OPTIONS=-max_total_time=600
 FUZZ_CC = clang
 FUZZ_OPTIONS = -seed=1 -runs=10000
 FUZZ_COMPILE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(FUZZ_CC) -I. $(AM_CPPFLAGS) -std=gnu11 -g -O1 \
@@ -7,7 +7,7 @@ FUZZ_COMPILE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(FUZZ_CC) -I. $(AM_CPPFLAGS) -st
 FUZZ_BASE = src/base/error.c src/base/log.c tests/fuzz/fuzz.h
 FUZZ_NAMES = src/base/call.c src/base/operators.c src/base/registry.c src/base/types.c
 EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/port.c tests/fuzz/port.dict \
-	tests/fuzz/settings.c tests/fuzz/settings.dict
+	tests/fuzz/settings.c tests/fuzz/settings.seeds
 CLEANFILES += tests/fuzz/port tests/fuzz/settings
 
 tests/fuzz/port: tests/fuzz/port.c $(FUZZ_BASE) src/launch/accept.c src/launch/card.c \
@@ -20,13 +20,19 @@ tests/fuzz/settings: tests/fuzz/settings.c $(FUZZ_BASE) $(FUZZ_NAMES) \
 	$(FUZZ_COMPILE)
 
 # An input that fails is left in the build folder, and the target takes its name as an argument.
-FUZZ_RUN = -verbosity=0 -print_final_stats=1 -timeout=30 -artifact_prefix=tests/fuzz/ $(FUZZ_OPTIONS)
+FUZZ_RUN = -verbosity=0 -print_final_stats=1 -timeout=30 -artifact_prefix=tests/fuzz/ \
+	$(FUZZ_OPTIONS)
 
 .PHONY: fuzz fuzz-port fuzz-settings
 fuzz: fuzz-port fuzz-settings
 
 fuzz-port: tests/fuzz/port
-	tests/fuzz/port -max_len=512 -detect_leaks=0 -dict=$(srcdir)/tests/fuzz/port.dict $(FUZZ_RUN)
+	tests/fuzz/port -max_len=512 -len_control=0 -detect_leaks=0 \
+		-dict=$(srcdir)/tests/fuzz/port.dict $(FUZZ_RUN)
 
+# Each line of the seeds is one good setting to start from.
 fuzz-settings: tests/fuzz/settings
-	tests/fuzz/settings -max_len=1200 -dict=$(srcdir)/tests/fuzz/settings.dict $(FUZZ_RUN)
+	corpus=$$(mktemp -d) && trap 'rm -r "$$corpus"' EXIT && \
+	while read -r seed; do printf %s "$$seed" >"$$corpus/$$seed"; done \
+		<$(srcdir)/tests/fuzz/settings.seeds && \
+	tests/fuzz/settings -max_len=1200 $(FUZZ_RUN) "$$corpus"
