@@ -31,10 +31,13 @@ struct health {
     struct failure failure;
     struct failure suspicion; /* what becomes the failure at `suspicion_due`, unless that is 0 */
     double suspicion_due;
+    int suspect; /* the other end of the transfer that broke */
 
-    /* These two are guarded by the list's lock. */
+    /* These are guarded by the list's lock. */
     bool *left; /* by rank */
     struct leaver leavers[ORDERINGS];
+    bool left_unevenly; /* ranks have left after different numbers of calls */
+    bool all_know_of_leaver;
 };
 
 /* False for want of memory. */
@@ -63,6 +66,8 @@ void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *
     PRINTF_LIKE(4);
 void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
                      const struct signature *theirs);
+void health_mismatch_between(rondo_comm *comm, int rank, const struct signature *mine, int peer,
+                             const struct signature *theirs);
 
 /* Takes on the failure that another rank has spread for that id, if it concerns this one. */
 void health_adopt(rondo_comm *comm, uint64_t failed, const struct failure *failure);
@@ -72,6 +77,12 @@ void health_repeat(const rondo_comm *comm, int rank);
 
 /* What this rank's peers need to know when it leaves. */
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
+
+/* Whether this process is out of descriptors, or nearly. */
+bool health_is_starved(void);
+
+/* The news that a rank is out of descriptors, which explains a broken transfer with it. */
+void health_hear_of_starvation(rondo_comm *comm, int rank);
 
 /* Raises a suspicion that nothing has explained in time. */
 void health_settle_suspicion(rondo_comm *comm, double now);
