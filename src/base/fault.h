@@ -48,4 +48,10 @@ static inline rondo_status fault_report(struct fault *fault, const struct signat
     return FAIL(fault_status(fault), "%s", text);
 }
 
+/* A wait gets a warning after a minute, or half of its deadline, where 0 is none. */
+static inline double seconds_before_warning(double timeout)
+{
+    return timeout > 0 && timeout < 120 ? timeout / 2 : 60;
+}
+
 #endif

@@ -24,9 +24,6 @@ static const double last_messages_within = 0.6;
 /* A rank that cannot accept UCX's connections breaks no transfer: they just never begin. */
 static const double starved_after = 1;
 
-/* A call that has waited this long, or for half of its deadline, gets a warning. */
-static const double warn_after = 60;
-
 /* One process warns for the whole job. A process that has heard of a warning since its own call
  * stalled gives none, and of those that claim it at once the one with the lowest id does. */
 static struct {
@@ -194,16 +191,10 @@ static void time_out(rondo_comm *comm)
         health_fail(comm, RONDO_ERROR_TIMEOUT, true, "%s", text);
 }
 
-static double patience(const rondo_comm *comm)
-{
-    double half = comm->settings.timeout / 2;
-    return half > 0 && half < warn_after ? half : warn_after;
-}
-
 static bool is_late(const rondo_comm *comm, const struct stall *stall)
 {
-    return stall->blocked && stall->seconds >= patience(comm) && !warning.claimed &&
-           warning.heard < stall->reported - stall->seconds;
+    return stall->blocked && stall->seconds >= seconds_before_warning(comm->settings.timeout) &&
+           !warning.claimed && warning.heard < stall->reported - stall->seconds;
 }
 
 static void warn(const rondo_comm *comm)
@@ -213,7 +204,7 @@ static void warn(const rondo_comm *comm)
         if (comm->inquiry->replies[rank].said.warns &&
             comm->process_ids[rank] < comm->process_ids[comm->rank])
             return;
-    if (blame(comm, "has waited for", patience(comm), text))
+    if (blame(comm, "has waited for", seconds_before_warning(comm->settings.timeout), text))
         log_line(LOG_WARN, "rank %d: %s", comm->rank, text);
 }
 
@@ -246,8 +237,8 @@ static void check_absentees(rondo_comm *comm)
     char name[NAME_TEXT_BYTES];
     for (int rank = 0; !comm->greeted && !comm->shrinking && rank < comm->size; rank++)
         if (process_lost(comm->processes[rank]) && !comm->health.left[rank])
-            health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s has ended",
-                        rank_name(comm, rank, name));
+            health_fail(comm, RONDO_ERROR_PEER_LOST, false, "%s %s", rank_name(comm, rank, name),
+                        process_fate(comm->processes[rank]));
 }
 
 /* For a collective a rumour is enough, unless ranks that would pass it on have left, or all must

@@ -40,6 +40,9 @@ struct process;
 const struct card *process_card(const struct process *process);
 bool process_lost(const struct process *process);
 
+/* Of one that is lost: "has ended", or else why it cannot be reached. */
+const char *process_fate(const struct process *process);
+
 /* channel_poll calls these, with no lock held, so they may send. */
 struct channel_listener {
     /* The data is aligned for any type, and valid during the call. `fd` is -1, or the listener's.

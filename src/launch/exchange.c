@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fault.h"
+#include "base/log.h"
 #include "base/thread.h"
 
 #include <math.h>
@@ -151,13 +153,30 @@ static void listen_for_ends(void)
     PMIx_Register_event_handler(ends, COUNT_OF(ends), NULL, 0, on_rank_end, NULL, NULL);
 }
 
-static void fence(double deadline)
+/* Under srun no news comes of a rank that has ended before its PMIx began. Two ranks speak, since
+ * either may be the one that is missing. */
+static void warn_if_late(const struct exchange *exchange)
+{
+    double patience = seconds_before_warning(exchange->timeout);
+    await(fence_is_settled, exchange->began + patience, OVERTAKE_SECONDS);
+    struct news heard = read_news();
+    int rank = (int)exchange->self.rank;
+    if (!heard.fenced && heard.heard_at == 0 && (rank == 0 || rank == exchange->size - 1))
+        log_line(
+            LOG_WARN,
+            "rank %d: start-up has waited %g s for a rank that is late, or has failed or ended "
+            "before it could join; the deadline will name it",
+            rank, patience);
+}
+
+static void fence(const struct exchange *exchange, double deadline)
 {
     static pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                                   .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_status_t result = PMIx_Fence_nb(NULL, 0, &collect, 1, on_fence, NULL);
     if (result != PMIX_SUCCESS)
         on_fence(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, NULL);
+    warn_if_late(exchange);
     await(fence_is_settled, deadline, OVERTAKE_SECONDS);
 }
 
@@ -263,7 +282,7 @@ rondo_status exchange_cards(const struct exchange *exchange, const char *key,
         listen_for_ends();
 
     double deadline = exchange->timeout > 0 ? exchange->began + exchange->timeout : INFINITY;
-    fence(deadline);
+    fence(exchange, deadline);
     struct news fenced = read_news();
     if (fenced.fenced ? fenced.fence_status == PMIX_SUCCESS : !fenced.rank_ended)
         ask_for_cards(exchange, key, answers, deadline, !fenced.fenced);

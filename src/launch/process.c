@@ -40,6 +40,12 @@ bool process_lost(const struct process *process)
     return atomic_load_explicit(&process->lost, memory_order_acquire);
 }
 
+/* Nothing tells a death from an exit. */
+const char *process_fate(const struct process *process)
+{
+    return strcmp(process->ending, HAS_DIED) == 0 ? "has ended" : process->ending;
+}
+
 struct process *process_self(void)
 {
     return self;

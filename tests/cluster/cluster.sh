@@ -56,6 +56,16 @@ refused() {
 }
 
 try "plain srun is refused" refused srun -N2 -n3
+try "so it is from a PMIx job of one" \
+    refused salloc -N1 -n4 srun --mpi=pmix -n1 srun --overlap --mpi=none -n3
+try "but each task may start a job of its own" srun -N1 -n2 "$BUILD_DIR/rondo-run" -n 1 "$hello"
+
+unreachable() {
+    ! RONDO_INTERFACE=lo timeout 60 srun --mpi=pmix -N2 -n2 "$BUILD_DIR/tests/api/hello" >"$out" 2>&1 &&
+        grep 'has no address that leads to it' "$out"
+}
+
+try "a rank that cannot be reached is not called dead" unreachable
 try "srun --mpi=pmi2 is refused" refused srun --mpi=pmi2 -N2 -n3
 if mpich=$(command -v "${TEST_MPICH:-mpiexec.hydra}"); then
     hydra=("$mpich" -disable-auto-cleanup -n 3)
