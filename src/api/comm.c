@@ -31,6 +31,11 @@ int rondo_local_size(const rondo_comm *comm)
     return is_formed(comm) ? comm->local_size : -1;
 }
 
+int rondo_node(const rondo_comm *comm, int rank)
+{
+    return is_formed(comm) && rank >= 0 && rank < comm->size ? comm->node_of[rank] : -1;
+}
+
 int rondo_comm_device(const rondo_comm *comm)
 {
     int device = comm ? comm->device : RONDO_HOST;

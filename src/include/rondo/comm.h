@@ -32,6 +32,9 @@ int rondo_local_rank(const rondo_comm *comm);
 int rondo_local_size(const rondo_comm *comm);
 int rondo_comm_device(const rondo_comm *comm);
 
+/* The lowest rank on the same node as that one, or -1 if there is no such rank. */
+int rondo_node(const rondo_comm *comm, int rank);
+
 /* What ranks need to find each other with no launcher. One makes it, and hands it to the others by
  * any means. It lets in whoever holds it, and serves one communicator. */
 typedef struct {
