@@ -1,9 +1,10 @@
-dist_man1_MANS = man/rondo-bench.1 man/rondo-run.1 man/rondo-topo.1
+dist_man1_MANS = man/rondo-bench.1 man/rondo-mpicc.1 man/rondo-mpicxx.1 man/rondo-run.1 \
+	man/rondo-topo.1
 dist_man3_MANS = man/rondo_all_gather.3 man/rondo_all_gather_tensor.3 man/rondo_all_reduce.3 \
 	man/rondo_all_to_all.3 man/rondo_alloc.3 man/rondo_barrier.3 man/rondo_broadcast.3 \
 	man/rondo_comm_attach.3 man/rondo_comm_free.3 man/rondo_comm_init_all.3 \
 	man/rondo_comm_join.3 man/rondo_comm_set.3 man/rondo_comm_shrink.3 man/rondo_comm_split.3 \
-	man/rondo_comm_status.3 man/rondo_comm_stream.3 man/rondo_convert.3 \
+	man/rondo_comm_status.3 man/rondo_comm_stream.3 man/rondo_convert.3 man/rondo_copy.3 \
 	man/rondo_device_plugin.3 man/rondo_gate_create.3 man/rondo_gather.3 man/rondo_graph_begin.3 \
 	man/rondo_group_begin.3 man/rondo_init.3 man/rondo_last_error.3 man/rondo_now.3 \
 	man/rondo_op_create.3 man/rondo_op_name.3 man/rondo_print_calls.3 man/rondo_probe.3 \

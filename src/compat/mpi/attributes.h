@@ -1,0 +1,13 @@
+/* The attributes of a communicator or a datatype: a list with the newest first. */
+#ifndef RONDO_COMPAT_MPI_ATTRIBUTES_H
+#define RONDO_COMPAT_MPI_ATTRIBUTES_H
+
+#include "compat/mpi/object.h"
+
+struct attribute;
+
+/* Both run the keys' callbacks, and stop at one that fails. */
+int attributes_copy(struct object *owner, struct attribute **list, struct attribute **copies);
+int attributes_clear(struct object *owner, struct attribute **list);
+
+#endif

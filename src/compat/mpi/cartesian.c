@@ -1,0 +1,215 @@
+/* Cartesian topologies. The last dimension moves fastest. */
+#include "compat/mpi/topology.h"
+
+/* How far apart the ranks of neighbours in that dimension are. */
+static int step_of(const struct topology *grid, int dimension)
+{
+    int step = 1;
+    for (int i = dimension + 1; i < grid->dimensions; i++)
+        step *= grid->sizes[i];
+    return step;
+}
+
+static int coordinate_of(const struct topology *grid, int rank, int dimension)
+{
+    return rank / step_of(grid, dimension) % grid->sizes[dimension];
+}
+
+/* MPI_PROC_NULL if it is off the grid. */
+static int wrapped(const struct topology *grid, int dimension, MPI_Count coordinate)
+{
+    int size = grid->sizes[dimension];
+    if (grid->periodic[dimension])
+        return (int)((coordinate % size + size) % size);
+    return coordinate >= 0 && coordinate < size ? (int)coordinate : MPI_PROC_NULL;
+}
+
+static int shifted(const struct topology *grid, int rank, int dimension, MPI_Count distance)
+{
+    int from = coordinate_of(grid, rank, dimension), to = wrapped(grid, dimension, from + distance);
+    return to == MPI_PROC_NULL ? to : rank + (to - from) * step_of(grid, dimension);
+}
+
+/* Of the dimensions that are `kept`, or with NULL of all. NULL for want of memory. */
+static struct topology *make_grid(int ndims, const int *dims, const int *periods, const int *kept,
+                                  int rank)
+{
+    struct topology *grid = topology_create(MPI_CART, 4 * (size_t)ndims);
+    if (!grid)
+        return NULL;
+    grid->sizes = topology_store(grid, NULL, ndims);
+    grid->periodic = topology_store(grid, NULL, ndims);
+    for (int i = 0; i < ndims; i++)
+        if (!kept || kept[i]) {
+            grid->sizes[grid->dimensions] = dims[i];
+            grid->periodic[grid->dimensions++] = periods[i] != 0;
+        }
+    int count = 2 * grid->dimensions, *ranks = topology_store(grid, NULL, count);
+    for (int i = 0; i < count; i++)
+        ranks[i] = shifted(grid, rank, i / 2, i % 2 ? 1 : -1);
+    grid->sources = grid->destinations = (struct neighbors){.count = count, .ranks = ranks};
+    return grid;
+}
+
+int mpi_cart_map(struct comm *comm, int ndims, const int dims[], const int periods[], int *newrank)
+{
+    TRY(check_not_negative(MPI_ERR_DIMS, "ndims", ndims));
+    TRY(check_array("dims", dims, ndims));
+    TRY(check_array("periods", periods, ndims));
+    MPI_Count size = 1;
+    for (int i = 0; i < ndims; i++) {
+        if (dims[i] < 1)
+            return REFUSE(MPI_ERR_DIMS, "dims[%d] is %d, but must be 1 or more", i, dims[i]);
+        if ((size *= dims[i]) > comm->size)
+            return REFUSE(MPI_ERR_DIMS, "the grid needs more than the %d ranks", comm->size);
+    }
+    *newrank = comm->rank < size ? comm->rank : MPI_UNDEFINED;
+    return MPI_SUCCESS;
+}
+
+int mpi_cart_create(struct comm *comm, int ndims, const int dims[], const int periods[],
+                    int reorder, MPI_Comm *newcomm)
+{
+    (void)reorder;
+    int rank;
+    TRY(mpi_cart_map(comm, ndims, dims, periods, &rank));
+    if (rank == MPI_UNDEFINED)
+        return topology_split(comm, MPI_UNDEFINED, NULL, newcomm);
+    return topology_split(comm, 0, make_grid(ndims, dims, periods, NULL, rank), newcomm);
+}
+
+int mpi_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
+{
+    const struct topology *grid;
+    TRY(topology_of(comm, MPI_CART, &grid));
+    TRY(check_array("remain_dims", remain_dims, grid->dimensions));
+    int color = 0, rank = 0;
+    for (int i = 0; i < grid->dimensions; i++) {
+        int *place = remain_dims[i] ? &rank : &color;
+        *place = *place * grid->sizes[i] + coordinate_of(grid, comm->rank, i);
+    }
+    return topology_split(
+        comm, color, make_grid(grid->dimensions, grid->sizes, grid->periodic, remain_dims, rank),
+        newcomm);
+}
+
+int mpi_cartdim_get(struct comm *comm, int *ndims)
+{
+    const struct topology *grid;
+    TRY(topology_of(comm, MPI_CART, &grid));
+    *ndims = grid->dimensions;
+    return MPI_SUCCESS;
+}
+
+int mpi_cart_coords(struct comm *comm, int rank, int maxdims, int coords[])
+{
+    const struct topology *grid;
+    TRY(topology_of(comm, MPI_CART, &grid));
+    TRY(check_rank(MPI_ERR_RANK, "rank", rank, comm->size));
+    if (maxdims < grid->dimensions)
+        return REFUSE(MPI_ERR_ARG, "maxdims is %d, but the grid has %d dimensions", maxdims,
+                      grid->dimensions);
+    TRY(check_array("coords", coords, grid->dimensions));
+    for (int i = 0; i < grid->dimensions; i++)
+        coords[i] = coordinate_of(grid, rank, i);
+    return MPI_SUCCESS;
+}
+
+int mpi_cart_get(struct comm *comm, int maxdims, int dims[], int periods[], int coords[])
+{
+    TRY(mpi_cart_coords(comm, comm->rank, maxdims, coords));
+    const struct topology *grid = comm->topology;
+    TRY(copy_integers("dims", dims, maxdims, grid->sizes, grid->dimensions));
+    return copy_integers("periods", periods, maxdims, grid->periodic, grid->dimensions);
+}
+
+int mpi_cart_rank(struct comm *comm, const int coords[], int *rank)
+{
+    const struct topology *grid;
+    TRY(topology_of(comm, MPI_CART, &grid));
+    TRY(check_array("coords", coords, grid->dimensions));
+    *rank = 0;
+    for (int i = 0; i < grid->dimensions; i++) {
+        int coordinate = wrapped(grid, i, coords[i]);
+        if (coordinate == MPI_PROC_NULL)
+            return REFUSE(MPI_ERR_ARG,
+                          "coords[%d] is %d, in a dimension of %d that is not periodic", i,
+                          coords[i], grid->sizes[i]);
+        *rank = *rank * grid->sizes[i] + coordinate;
+    }
+    return MPI_SUCCESS;
+}
+
+int mpi_cart_shift(struct comm *comm, int direction, int disp, int *source, int *dest)
+{
+    const struct topology *grid;
+    TRY(topology_of(comm, MPI_CART, &grid));
+    if (direction < 0 || direction >= grid->dimensions)
+        return REFUSE(MPI_ERR_DIMS, "direction is %d, but the grid has %d dimensions", direction,
+                      grid->dimensions);
+    *source = shifted(grid, comm->rank, direction, -(MPI_Count)disp);
+    *dest = shifted(grid, comm->rank, direction, disp);
+    return MPI_SUCCESS;
+}
+
+/* No int has more factors above 1, or more divisors. */
+enum { MOST_FACTORS = 31, MOST_DIVISORS = 1600 };
+
+struct factoring {
+    int divisors[MOST_DIVISORS], divisor_count; /* in rising order */
+    int count, trial[MOST_FACTORS], best[MOST_FACTORS];
+};
+
+static void find_divisors(struct factoring *search, int number)
+{
+    int *divisors = search->divisors, count = 0;
+    for (int divisor = 1; divisor <= number / divisor; divisor++)
+        if (number % divisor == 0)
+            divisors[count++] = divisor;
+    for (int i = count - 1; i >= 0; i--)
+        if (number / divisors[i] != divisors[i])
+            divisors[count++] = number / divisors[i];
+    search->divisor_count = count;
+}
+
+/* Tries the falling sequences from `place` on, for the least gap between first and last. */
+static void try_factors(struct factoring *search, int place, int rest)
+{
+    int *trial = search->trial, last = search->count - 1;
+    int gap = search->best[0] ? search->best[0] - search->best[last] : INT_MAX;
+    if (place == search->count) {
+        if (rest == 1 && trial[0] - trial[last] < gap)
+            memcpy(search->best, trial, sizeof search->best);
+        return;
+    }
+    for (int i = 0; i < search->divisor_count; i++) {
+        int factor = trial[place] = search->divisors[i];
+        if (factor > rest || (place && factor > trial[place - 1]))
+            break;
+        if (rest % factor == 0 && (factor > 1 || rest == 1) && trial[0] - factor < gap)
+            try_factors(search, place + 1, rest / factor);
+    }
+}
+
+int mpi_dims_create(int nnodes, int ndims, int dims[])
+{
+    TRY(check_not_negative(MPI_ERR_DIMS, "ndims", ndims));
+    TRY(check_array("dims", dims, ndims));
+    int rest = nnodes, unset = 0;
+    for (int i = 0; i < ndims; i++) {
+        TRY(check_not_negative(MPI_ERR_DIMS, "one of dims", dims[i]));
+        unset += !dims[i];
+        if (dims[i])
+            rest = rest % dims[i] ? 0 : rest / dims[i];
+    }
+    if (rest < 1 || (!unset && rest > 1))
+        return REFUSE(MPI_ERR_DIMS, "no grid of %d nodes has the dimensions that are set", nnodes);
+    struct factoring search = {.count = (int)least(unset, MOST_FACTORS)};
+    find_divisors(&search, rest);
+    if (unset)
+        try_factors(&search, 0, rest);
+    for (int i = 0, next = 0; i < ndims; i++)
+        if (!dims[i])
+            dims[i] = next < search.count ? search.best[next++] : 1;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,216 @@
+/* The collectives that move data and do not reduce it. They move bytes, so ranks may describe the
+ * same data with different datatypes. */
+#include "compat/mpi/staging.h"
+
+/* A buffer with an equal block for each rank. The span is that of the first block. */
+static inline int stage_each(struct request *call, struct data data, enum access access,
+                             struct span *block)
+{
+    MPI_Count count = data.count;
+    if (count > 0 && __builtin_mul_overflow(count, call->comm->size, &data.count))
+        data.count = INT64_MAX;
+    TRY(stage(call, &data, access, block));
+    block->bytes = (size_t)(count * data.type->size);
+    return MPI_SUCCESS;
+}
+
+/* Stages what this rank sends to or receives from itself among others, whose size must be `bytes`.
+ * In place, it is `*start` as that is on entry. */
+static inline int stage_own(struct request *call, struct data data, enum access access,
+                            size_t bytes, char **start)
+{
+    if (data.buffer == MPI_IN_PLACE)
+        return MPI_SUCCESS;
+    struct span span;
+    TRY(stage(call, &data, access, &span));
+    *start = span.start;
+    if (span.bytes != bytes)
+        return REFUSE(MPI_ERR_COUNT,
+                      "this rank's own block is sent as %zu bytes, and received as %zu",
+                      access == READ ? span.bytes : bytes, access == READ ? bytes : span.bytes);
+    return MPI_SUCCESS;
+}
+
+static char *block_of(struct span first, int rank)
+{
+    return displaced(first.start, (MPI_Count)first.bytes * rank);
+}
+
+static char *spread_block(const struct spread *spread, int rank)
+{
+    return displaced(spread->base, (MPI_Count)spread->offsets[rank]);
+}
+
+static enum access access_to_result(const void *sendbuf)
+{
+    return sendbuf == MPI_IN_PLACE ? UPDATED : WRITTEN;
+}
+
+int mpi_barrier(struct comm *comm, struct request *call)
+{
+    return from_rondo(rondo_barrier(comm->rondo, request_when(call)));
+}
+
+int mpi_bcast(void *buf, MPI_Count count, struct datatype *datatype, int root, struct comm *comm,
+              struct request *call)
+{
+    struct span span;
+    TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
+    TRY(stage(call, &(struct data){buf, count, datatype}, comm->rank == root ? READ : WRITTEN,
+              &span));
+    return from_rondo(rondo_broadcast(span.start, span.start, span.bytes, RONDO_BYTE, root,
+                                      comm->rondo, request_when(call)));
+}
+
+int mpi_gather(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype, void *recvbuf,
+               MPI_Count recvcount, struct datatype *recvtype, int root, struct comm *comm,
+               struct request *call)
+{
+    const struct data outgoing = {sendbuf, sendcount, sendtype};
+    struct span in, out = {0};
+    TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
+    if (comm->rank == root) {
+        TRY(stage_each(call, (struct data){recvbuf, recvcount, recvtype}, access_to_result(sendbuf),
+                       &out));
+        in = (struct span){block_of(out, root), out.bytes};
+        TRY(stage_own(call, outgoing, READ, in.bytes, &in.start));
+    } else {
+        TRY(stage(call, &outgoing, READ, &in));
+    }
+    return from_rondo(rondo_gather(in.start, out.start, in.bytes, RONDO_BYTE, root, comm->rondo,
+                                   request_when(call)));
+}
+
+int mpi_gatherv(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype, void *recvbuf,
+                struct numbers recvcounts, struct numbers rdispls, struct datatype *recvtype,
+                int root, struct comm *comm, struct request *call)
+{
+    const struct data outgoing = {sendbuf, sendcount, sendtype};
+    const struct blocks incoming = blocks_uneven(recvbuf, recvcounts, rdispls, recvtype);
+    struct span in;
+    struct spread out = {0};
+    TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
+    if (comm->rank == root) {
+        TRY(stage_blocks(call, &incoming, access_to_result(sendbuf), &out));
+        in = (struct span){spread_block(&out, root), out.counts[root]};
+        TRY(stage_own(call, outgoing, READ, in.bytes, &in.start));
+    } else {
+        TRY(stage(call, &outgoing, READ, &in));
+    }
+    return from_rondo(rondo_gather_v(in.start, in.bytes, out.base, out.counts, out.offsets,
+                                     RONDO_BYTE, root, comm->rondo, request_when(call)));
+}
+
+int mpi_scatter(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype, void *recvbuf,
+                MPI_Count recvcount, struct datatype *recvtype, int root, struct comm *comm,
+                struct request *call)
+{
+    const struct data incoming = {recvbuf, recvcount, recvtype};
+    struct span in = {0}, out;
+    TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
+    if (comm->rank == root) {
+        TRY(stage_each(call, (struct data){sendbuf, sendcount, sendtype}, READ, &in));
+        out = (struct span){block_of(in, root), in.bytes};
+        TRY(stage_own(call, incoming, WRITTEN, out.bytes, &out.start));
+    } else {
+        TRY(stage(call, &incoming, WRITTEN, &out));
+    }
+    return from_rondo(rondo_scatter(in.start, out.start, out.bytes, RONDO_BYTE, root, comm->rondo,
+                                    request_when(call)));
+}
+
+int mpi_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
+                 struct datatype *sendtype, void *recvbuf, MPI_Count recvcount,
+                 struct datatype *recvtype, int root, struct comm *comm, struct request *call)
+{
+    const struct blocks outgoing = blocks_uneven(sendbuf, sendcounts, sdispls, sendtype);
+    const struct data incoming = {recvbuf, recvcount, recvtype};
+    struct spread in = {0};
+    struct span out;
+    TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
+    if (comm->rank == root) {
+        TRY(stage_blocks(call, &outgoing, READ, &in));
+        out = (struct span){spread_block(&in, root), in.counts[root]};
+        TRY(stage_own(call, incoming, WRITTEN, out.bytes, &out.start));
+    } else {
+        TRY(stage(call, &incoming, WRITTEN, &out));
+    }
+    return from_rondo(rondo_scatter_v(in.base, in.counts, in.offsets, out.start, out.bytes,
+                                      RONDO_BYTE, root, comm->rondo, request_when(call)));
+}
+
+int mpi_allgather(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
+                  void *recvbuf, MPI_Count recvcount, struct datatype *recvtype, struct comm *comm,
+                  struct request *call)
+{
+    struct span out;
+    TRY(stage_each(call, (struct data){recvbuf, recvcount, recvtype}, access_to_result(sendbuf),
+                   &out));
+    char *in = block_of(out, comm->rank);
+    TRY(stage_own(call, (struct data){sendbuf, sendcount, sendtype}, READ, out.bytes, &in));
+    return from_rondo(
+        rondo_all_gather(in, out.start, out.bytes, RONDO_BYTE, comm->rondo, request_when(call)));
+}
+
+int mpi_allgatherv(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
+                   void *recvbuf, struct numbers recvcounts, struct numbers rdispls,
+                   struct datatype *recvtype, struct comm *comm, struct request *call)
+{
+    const struct blocks incoming = blocks_uneven(recvbuf, recvcounts, rdispls, recvtype);
+    struct spread out;
+    TRY(stage_blocks(call, &incoming, access_to_result(sendbuf), &out));
+    char *in = spread_block(&out, comm->rank);
+    TRY(stage_own(call, (struct data){sendbuf, sendcount, sendtype}, READ, out.counts[comm->rank],
+                  &in));
+    return from_rondo(rondo_all_gather_v(in, out.base, out.counts, out.offsets, RONDO_BYTE,
+                                         comm->rondo, request_when(call)));
+}
+
+int mpi_alltoall(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype, void *recvbuf,
+                 MPI_Count recvcount, struct datatype *recvtype, struct comm *comm,
+                 struct request *call)
+{
+    struct span out;
+    TRY(stage_each(call, (struct data){recvbuf, recvcount, recvtype}, access_to_result(sendbuf),
+                   &out));
+    struct span in = out;
+    if (sendbuf != MPI_IN_PLACE)
+        TRY(stage_each(call, (struct data){sendbuf, sendcount, sendtype}, READ, &in));
+    if (in.bytes != out.bytes)
+        return REFUSE(MPI_ERR_COUNT, "blocks are sent as %zu bytes, and received as %zu", in.bytes,
+                      out.bytes);
+    return from_rondo(rondo_all_to_all(in.start, out.start, out.bytes, RONDO_BYTE, comm->rondo,
+                                       request_when(call)));
+}
+
+static int exchange_blocks(struct blocks outgoing, struct blocks incoming, struct request *call)
+{
+    struct spread out;
+    TRY(stage_blocks(call, &incoming, access_to_result(outgoing.buffer), &out));
+    struct spread in = out;
+    if (outgoing.buffer != MPI_IN_PLACE)
+        TRY(stage_blocks(call, &outgoing, READ, &in));
+    return from_rondo(rondo_all_to_all_v(in.base, in.counts, in.offsets, out.base, out.counts,
+                                         out.offsets, RONDO_BYTE, call->comm->rondo,
+                                         request_when(call)));
+}
+
+int mpi_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
+                  struct datatype *sendtype, void *recvbuf, struct numbers recvcounts,
+                  struct numbers rdispls, struct datatype *recvtype, struct comm *comm,
+                  struct request *call)
+{
+    (void)comm;
+    return exchange_blocks(blocks_uneven(sendbuf, sendcounts, sdispls, sendtype),
+                           blocks_uneven(recvbuf, recvcounts, rdispls, recvtype), call);
+}
+
+int mpi_alltoallw(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
+                  const MPI_Datatype sendtypes[], void *recvbuf, struct numbers recvcounts,
+                  struct numbers rdispls, const MPI_Datatype recvtypes[], struct comm *comm,
+                  struct request *call)
+{
+    (void)comm;
+    return exchange_blocks(blocks_mixed(sendbuf, sendcounts, sdispls, sendtypes),
+                           blocks_mixed(recvbuf, recvcounts, rdispls, recvtypes), call);
+}

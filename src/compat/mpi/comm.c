@@ -1,0 +1,231 @@
+/* The life of a communicator, and what can be asked of it.
+ *
+ * A rank that frees a rondo_comm fails the calls that still name it, such as a receive that a peer
+ * means to cancel. So a rank that is done with one starts a barrier, its farewell, and frees it
+ * some time after that has ended. */
+#include "compat/mpi/comm.h"
+
+#include "compat/mpi/buffered.h"
+#include "compat/mpi/errhandler.h"
+#include "compat/mpi/request.h"
+#include "compat/mpi/topology.h"
+
+struct comm comm_world = {.name = "MPI_COMM_WORLD"}, comm_self = {.name = "MPI_COMM_SELF"};
+
+/* The heads of two circular lists, under the lock. The oldest comes first. */
+static struct comm in_use = {.next = &in_use, .previous = &in_use};
+static struct comm retired = {.next = &retired, .previous = &retired};
+
+static void enlist(struct comm *list, struct comm *comm)
+{
+    tables_lock();
+    comm->next = list;
+    comm->previous = list->previous;
+    list->previous = list->previous->next = comm;
+    tables_unlock();
+}
+
+/* With NULL it takes the list's first, if there is one. */
+static struct comm *delist(struct comm *list, struct comm *comm)
+{
+    tables_lock();
+    comm = comm ? comm : list->next;
+    if (comm != list) {
+        comm->previous->next = comm->next;
+        comm->next->previous = comm->previous;
+    }
+    tables_unlock();
+    return comm == list ? NULL : comm;
+}
+
+static void destroy(struct comm *comm)
+{
+    rondo_comm_free(&comm->neighborhood);
+    rondo_comm_free(&comm->rondo);
+    topology_release(comm->topology);
+    group_release(comm->group);
+    errhandler_release(comm->errhandler);
+    object_destroy(&comm->object);
+}
+
+/* On a communicator that has failed, nobody is waited for. */
+static void say_farewell(struct comm *comm)
+{
+    if (comm->rondo && !comm->leaving)
+        rondo_barrier(comm->rondo, rondo_async(&comm->farewell));
+    comm->leaving = true;
+}
+
+static void destroy_those_left_by_all(void)
+{
+    for (struct comm *comm; (comm = delist(&retired, NULL)); destroy(comm)) {
+        bool done;
+        rondo_test(&comm->farewell, &done);
+        if (!done) {
+            enlist(&retired, comm);
+            return;
+        }
+    }
+}
+
+void comm_retire(struct comm *comm)
+{
+    delist(&in_use, comm);
+    say_farewell(comm);
+    enlist(&retired, comm);
+    destroy_those_left_by_all();
+}
+
+struct comm *comm_create(const struct comm *parent)
+{
+    requests_sweep();
+    destroy_those_left_by_all();
+    struct comm *comm = object_create(KIND_COMM, sizeof *comm);
+    if (!comm)
+        return NULL;
+    comm->errhandler = errhandler_hold(parent);
+    enlist(&in_use, comm);
+    return comm;
+}
+
+void comm_set_group(struct comm *comm, struct group *group, int rank)
+{
+    object_retain(&group->object);
+    comm->group = group;
+    comm->size = group->size;
+    comm->rank = rank;
+}
+
+int comm_hand_over(struct comm *made, int code, MPI_Comm *newcomm)
+{
+    *newcomm = made && !code ? made->object.handle : MPI_COMM_NULL;
+    if (code)
+        comm_release(made);
+    return code;
+}
+
+/* Its members are the world's ranks from `first` on. */
+static int predefine(struct comm *comm, MPI_Comm handle, int first)
+{
+    struct group *group = group_create(rondo_size(comm->rondo));
+    if (!group)
+        return refuse_memory();
+    for (; group->size < rondo_size(comm->rondo); group->size++)
+        group->members[group->size] = first + group->size;
+    comm_set_group(comm, group, rondo_rank(comm->rondo));
+    group_release(group);
+    object_predefine(&comm->object, KIND_COMM, handle);
+    return MPI_SUCCESS;
+}
+
+int comms_start(rondo_comm *world)
+{
+    int rank = rondo_rank(world);
+    comm_world.rondo = world;
+    TRY(from_rondo(
+        rondo_ring_create(world, RONDO_NO_RING, &rank, 1, &comm_self.rondo, rondo_now())));
+    TRY(predefine(&comm_self, MPI_COMM_SELF, rank));
+    return predefine(&comm_world, MPI_COMM_WORLD, 0);
+}
+
+/* A peer may have freed a communicator that this rank has not. No other thread is in MPI now. */
+int comms_wait_for_all_ranks(void)
+{
+    for (struct comm *comm = in_use.next; comm != &in_use; comm = comm->next)
+        say_farewell(comm);
+    int code = from_rondo(rondo_barrier(comm_world.rondo, rondo_now()));
+    for (struct comm *comm = in_use.next; comm != &in_use; comm = comm->next)
+        rondo_wait(&comm->farewell);
+    return code;
+}
+
+/* Those that the program has not freed stay, so that a late call on one is refused. */
+void comms_stop(void)
+{
+    for (struct comm *comm; (comm = delist(&retired, NULL)); destroy(comm))
+        rondo_wait(&comm->farewell);
+    for (struct comm *comm = in_use.next; comm != &in_use; comm = comm->next)
+        comm->object.kind = KIND_NONE;
+    comm_world.object.kind = comm_self.object.kind = KIND_NONE;
+}
+
+int mpi_comm_free(MPI_Comm *comm)
+{
+    struct comm *freed = object_of(*comm, KIND_COMM);
+    if (!freed)
+        return refuse_handle(KIND_COMM, "comm");
+    int code = object_is_predefined(&freed->object)
+                   ? REFUSE(MPI_ERR_COMM, "a predefined communicator cannot be freed")
+                   : attributes_clear(&freed->object, &freed->attributes);
+    if (code) {
+        error_belongs_to(freed);
+        return code;
+    }
+    send_buffer_abandon(&freed->send_buffer);
+    comm_release(freed);
+    *comm = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_size(struct comm *comm, int *size)
+{
+    *size = comm->size;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_rank(struct comm *comm, int *rank)
+{
+    *rank = comm->rank;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_group(struct comm *comm, MPI_Group *group)
+{
+    object_retain(&comm->group->object);
+    *group = comm->group->object.handle;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
+{
+    TRY(mpi_group_compare(comm1->group, comm2->group, result));
+    if (*result == MPI_IDENT && comm1 != comm2)
+        *result = MPI_CONGRUENT;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_test_inter(struct comm *comm, int *flag)
+{
+    (void)comm;
+    *flag = false;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_get_parent(MPI_Comm *parent)
+{
+    *parent = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_get_name(struct comm *comm, char *name, int *resultlen)
+{
+    return name_get(comm->name, name, resultlen);
+}
+
+int mpi_comm_set_name(struct comm *comm, const char *name)
+{
+    return name_set(comm->name, name);
+}
+
+/* MPI lets a library ignore hints, and has it report only those that it uses. */
+int mpi_comm_set_info(struct comm *comm, struct info *info)
+{
+    (void)comm, (void)info;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_get_info(struct comm *comm, MPI_Info *info_used)
+{
+    (void)comm;
+    return mpi_info_create(info_used);
+}

@@ -1,0 +1,62 @@
+/* Communicators. The program owns one until it frees it, and so does each request on it. */
+#ifndef RONDO_COMPAT_MPI_COMM_H
+#define RONDO_COMPAT_MPI_COMM_H
+
+#include "compat/mpi/attributes.h"
+#include "compat/mpi/group.h"
+
+struct comm {
+    struct object object;
+    rondo_comm *rondo;
+    int rank, size;
+    struct group *group;
+    struct errhandler *errhandler;
+    struct attribute *attributes;
+    struct send_buffer *send_buffer;
+    char name[MPI_MAX_OBJECT_NAME];
+
+    /* Neighbour collectives are messages on a duplicate, where no receive can take them. */
+    struct topology *topology;
+    rondo_comm *neighborhood;
+    unsigned neighbor_calls;
+
+    /* comm.c's. */
+    bool leaving;
+    rondo_request *farewell;
+    struct comm *next, *previous;
+};
+
+extern struct comm comm_world, comm_self;
+
+int comms_start(rondo_comm *world);
+int comms_wait_for_all_ranks(void);
+void comms_stop(void);
+
+/* It has its parent's error handler, and no ranks yet. NULL for want of memory. */
+struct comm *comm_create(const struct comm *parent);
+
+/* Gives it one more owner of the group. */
+void comm_set_group(struct comm *comm, struct group *group, int rank);
+
+/* Collective. It stores NULL where the color is MPI_UNDEFINED. comm_create.c */
+int comm_split(struct comm *parent, int color, int key, struct comm **made);
+
+/* Gives the program a new communicator, which may be NULL, or after a failure frees it. */
+int comm_hand_over(struct comm *made, int code, MPI_Comm *newcomm);
+
+void comm_retire(struct comm *comm);
+
+static inline struct comm *comm_retain(struct comm *comm)
+{
+    if (comm)
+        object_retain(&comm->object);
+    return comm;
+}
+
+static inline void comm_release(struct comm *comm)
+{
+    if (comm && object_release(&comm->object))
+        comm_retire(comm);
+}
+
+#endif

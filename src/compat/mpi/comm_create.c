@@ -1,0 +1,193 @@
+/* Makes communicators from others. */
+#include "compat/mpi/comm.h"
+#include "compat/mpi/info.h"
+#include "compat/mpi/request.h"
+#include "compat/mpi/topology.h"
+
+/* The request owns the duplicate too, so that a failed one lasts until its set-up has ended. */
+static int release_duplicate(struct request *call)
+{
+    comm_release(call->context);
+    return MPI_SUCCESS;
+}
+
+static const struct request_hooks duplication = {.end = release_duplicate};
+
+static int start_duplicate(struct comm *comm, struct comm *made, struct request *call)
+{
+    comm_set_group(made, comm->group, comm->rank);
+    TRY(from_rondo(rondo_comm_duplicate(comm->rondo, &made->rondo, request_part(call))));
+    if (comm->topology) {
+        made->topology = topology_retain(comm->topology);
+        TRY(from_rondo(rondo_comm_duplicate(comm->rondo, &made->neighborhood, request_part(call))));
+    }
+    int code = attributes_copy(&comm->object, &comm->attributes, &made->attributes);
+    if (code)
+        attributes_clear(&made->object, &made->attributes);
+    return code;
+}
+
+static int duplicate(struct comm *comm, struct comm **made, struct request *call)
+{
+    if (!(*made = comm_create(comm)))
+        return refuse_memory();
+    call->hooks = &duplication;
+    call->context = comm_retain(*made);
+    return start_duplicate(comm, *made, call);
+}
+
+int mpi_comm_dup(struct comm *comm, MPI_Comm *newcomm)
+{
+    struct request call;
+    struct comm *made;
+    request_init(&call, comm, BLOCKING);
+    int code = request_run(&call, duplicate(comm, &made, &call), NULL);
+    return comm_hand_over(made, code, newcomm);
+}
+
+int mpi_comm_idup(struct comm *comm, MPI_Comm *newcomm, MPI_Request *request)
+{
+    struct comm *made;
+    struct request *call = request_create(comm, NONBLOCKING);
+    if (!call)
+        return refuse_memory();
+    int code = request_hand_over(call, duplicate(comm, &made, call), request);
+    return comm_hand_over(made, code, newcomm);
+}
+
+int mpi_comm_dup_with_info(struct comm *comm, struct info *info, MPI_Comm *newcomm)
+{
+    (void)info;
+    return mpi_comm_dup(comm, newcomm);
+}
+
+int mpi_comm_idup_with_info(struct comm *comm, struct info *info, MPI_Comm *newcomm,
+                            MPI_Request *request)
+{
+    (void)info;
+    return mpi_comm_idup(comm, newcomm, request);
+}
+
+static int find_group(struct comm *comm)
+{
+    struct group *group = group_create(rondo_size(comm->rondo));
+    if (!group)
+        return refuse_memory();
+    group->size = rondo_size(comm->rondo);
+    comm_set_group(comm, group, rondo_rank(comm->rondo));
+    group_release(group);
+    return from_rondo(rondo_all_gather(&comm_world.rank, comm->group->members, 1, RONDO_INT32,
+                                       comm->rondo, rondo_now()));
+}
+
+int comm_split(struct comm *parent, int color, int key, struct comm **made)
+{
+    *made = NULL;
+    if (color == MPI_UNDEFINED) {
+        rondo_comm *none;
+        return from_rondo(rondo_comm_split(parent->rondo, RONDO_NO_COLOR, key, &none, rondo_now()));
+    }
+    TRY(check_not_negative(MPI_ERR_ARG, "color", color));
+    if (!(*made = comm_create(parent)))
+        return refuse_memory();
+    TRY(from_rondo(rondo_comm_split(parent->rondo, color, key, &(*made)->rondo, rondo_now())));
+    return find_group(*made);
+}
+
+int mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newcomm)
+{
+    struct comm *made;
+    int code = comm_split(comm, color, key, &made);
+    return comm_hand_over(made, code, newcomm);
+}
+
+/* The node is the only resource that a split can follow. MPI gives no communicator for another. */
+static int asks_for_node(const struct comm *comm, int split_type, struct info *info, bool *asks)
+{
+    const char *resource = info_find(info, "mpi_hw_resource_type");
+    switch (split_type) {
+    case MPI_UNDEFINED:
+    case MPI_COMM_TYPE_SHARED:
+        *asks = split_type == MPI_COMM_TYPE_SHARED;
+        return MPI_SUCCESS;
+    case MPI_COMM_TYPE_HW_GUIDED:
+    case MPI_COMM_TYPE_RESOURCE_GUIDED:
+        *asks = resource && !strcmp(resource, "mpi_shared_memory");
+        return MPI_SUCCESS;
+    case MPI_COMM_TYPE_HW_UNGUIDED:
+        *asks = rondo_local_size(comm->rondo) < comm->size;
+        return *asks && info ? mpi_info_set(info, "mpi_hw_resource_type", "mpi_shared_memory")
+                             : MPI_SUCCESS;
+    default:
+        return REFUSE(MPI_ERR_ARG, "split_type is %d, which is no MPI_COMM_TYPE", split_type);
+    }
+}
+
+int mpi_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
+                        MPI_Comm *newcomm)
+{
+    bool by_node;
+    TRY(asks_for_node(comm, split_type, info, &by_node));
+    int color = by_node ? rondo_node(comm->rondo, comm->rank) : MPI_UNDEFINED;
+    return mpi_comm_split(comm, color, key, newcomm);
+}
+
+/* `ranks` are the members' in the parent. Only they take part. */
+static int create_from_ranks(struct comm *parent, struct group *group, const int *ranks,
+                             struct comm **made)
+{
+    int own = MPI_UNDEFINED;
+    for (int i = 0; i < group->size; i++) {
+        if (ranks[i] == MPI_UNDEFINED)
+            return REFUSE(MPI_ERR_GROUP, "the group's rank %d is not in the communicator", i);
+        own = ranks[i] == parent->rank ? i : own;
+    }
+    if (own == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    if (!(*made = comm_create(parent)))
+        return refuse_memory();
+    comm_set_group(*made, group, own);
+    return from_rondo(rondo_ring_create(parent->rondo, RONDO_NO_RING, ranks, group->size,
+                                        &(*made)->rondo, rondo_now()));
+}
+
+static int create(struct comm *parent, struct group *group, struct comm **made)
+{
+    int *ranks;
+    *made = NULL;
+    TRY(group_ranks_in(group, parent->group, &ranks));
+    int code = create_from_ranks(parent, group, ranks, made);
+    free(ranks);
+    return code;
+}
+
+int mpi_comm_create(struct comm *comm, struct group *group, MPI_Comm *newcomm)
+{
+    struct comm *made;
+    int code = create(comm, group, &made);
+    return comm_hand_over(made, code, newcomm);
+}
+
+/* Rondo pairs the creations of one group by their order, so threads that race could be crossed. */
+static int check_tags_agree(const struct comm *made, int tag)
+{
+    int bounds[2] = {tag, -tag};
+    TRY(from_rondo(
+        rondo_all_reduce(bounds, bounds, 2, RONDO_INT32, RONDO_MAX, made->rondo, rondo_now())));
+    if (bounds[0] != -bounds[1])
+        return REFUSE(MPI_ERR_TAG,
+                      "ranks gave tags %d and %d; communicators of one group must be made in the "
+                      "same order on all its ranks",
+                      -bounds[1], bounds[0]);
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_create_group(struct comm *comm, struct group *group, int tag, MPI_Comm *newcomm)
+{
+    TRY(check_not_negative(MPI_ERR_TAG, "tag", tag));
+    struct comm *made;
+    int code = create(comm, group, &made);
+    if (!code && made)
+        code = check_tags_agree(made, tag);
+    return comm_hand_over(made, code, newcomm);
+}

@@ -1,0 +1,228 @@
+/* Starts and ends MPI, and answers questions about the library and the machine. */
+#include "compat/mpi/comm.h"
+#include "compat/mpi/errhandler.h"
+#include "compat/mpi/info.h"
+#include "compat/mpi/op.h"
+#include "compat/mpi/request.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+/* rondo_alloc takes whole pages and system calls, and only large messages are lent. */
+enum { SMALLEST_SHARED_ALLOCATION = 32 << 10, ALIGNMENT = 64 };
+
+enum phase { BEFORE, BETWEEN, AFTER };
+
+/* Its store follows those of the other two. */
+static _Atomic enum phase phase;
+static int thread_level;
+static pthread_t main_thread;
+
+/* Info objects and errors may be used before MPI_Init. */
+__attribute__((constructor)) static void predefine(void)
+{
+    errhandlers_predefine();
+    infos_predefine();
+    groups_predefine();
+    datatypes_predefine();
+    ops_predefine();
+}
+
+static int start(void)
+{
+    rondo_comm *world;
+    TRY(from_rondo(rondo_init(&world)));
+    const char *timeout = getenv("RONDO_TIMEOUT");
+    if (!timeout || !*timeout)
+        TRY(from_rondo(rondo_comm_set(world, "timeout", "0")));
+    TRY(ops_start());
+    TRY(info_describe_process(object_of(MPI_INFO_ENV, KIND_INFO)));
+    return comms_start(world);
+}
+
+int mpi_init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    (void)argc, (void)argv;
+    if (phase != BEFORE)
+        return REFUSE(MPI_ERR_OTHER, "MPI has been initialized before");
+    if (required != MPI_THREAD_SINGLE && required != MPI_THREAD_FUNNELED &&
+        required != MPI_THREAD_SERIALIZED && required != MPI_THREAD_MULTIPLE)
+        return REFUSE(MPI_ERR_ARG, "required is %d, which is no level of thread support", required);
+    TRY(start());
+    *provided = thread_level = required;
+    main_thread = pthread_self();
+    phase = BETWEEN;
+    return MPI_SUCCESS;
+}
+
+int mpi_init(int *argc, char ***argv)
+{
+    int provided;
+    return mpi_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
+static int check_running(void)
+{
+    if (phase == BETWEEN)
+        return MPI_SUCCESS;
+    return REFUSE(MPI_ERR_OTHER, "MPI %s",
+                  phase == BEFORE ? "is not initialized" : "has been finalized");
+}
+
+/* Freed and buffered sends get through while the ranks wait for each other. */
+int mpi_finalize(void)
+{
+    TRY(check_running());
+    TRY(attributes_clear(&comm_self.object, &comm_self.attributes));
+    TRY(attributes_clear(&comm_world.object, &comm_world.attributes));
+    int code = comms_wait_for_all_ranks();
+    if (code)
+        error_write(code, "not every rank got here: %s", error_message());
+    requests_sweep();
+    comms_stop();
+    ops_stop();
+    rondo_finalize();
+    phase = AFTER;
+    return code;
+}
+
+int mpi_initialized(int *flag)
+{
+    *flag = phase != BEFORE;
+    return MPI_SUCCESS;
+}
+
+int mpi_finalized(int *flag)
+{
+    *flag = phase == AFTER;
+    return MPI_SUCCESS;
+}
+
+int mpi_query_thread(int *provided)
+{
+    TRY(check_running());
+    *provided = thread_level;
+    return MPI_SUCCESS;
+}
+
+int mpi_is_thread_main(int *flag)
+{
+    TRY(check_running());
+    *flag = pthread_equal(main_thread, pthread_self()) != 0;
+    return MPI_SUCCESS;
+}
+
+int mpi_get_version(int *version, int *subversion)
+{
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+int mpi_abi_get_version(int *abi_major, int *abi_minor)
+{
+    *abi_major = MPI_ABI_VERSION;
+    *abi_minor = MPI_ABI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+int mpi_abi_get_info(MPI_Info *info)
+{
+    TRY(mpi_info_create(info));
+    struct info *sizes = object_of(*info, KIND_INFO);
+    int code = info_set_number(sizes, "mpi_aint_size", sizeof(MPI_Aint));
+    if (!code)
+        code = info_set_number(sizes, "mpi_count_size", sizeof(MPI_Count));
+    if (!code)
+        code = info_set_number(sizes, "mpi_offset_size", sizeof(MPI_Offset));
+    if (code)
+        mpi_info_free(info);
+    return code;
+}
+
+int mpi_get_library_version(char *version, int *resultlen)
+{
+    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Rondo %s",
+                          rondo_version(NULL, NULL, NULL));
+    return MPI_SUCCESS;
+}
+
+int mpi_get_processor_name(char *name, int *resultlen)
+{
+    if (gethostname(name, MPI_MAX_PROCESSOR_NAME))
+        return REFUSE(MPI_ERR_OTHER, "the host has no name: %s", strerror(errno));
+    *resultlen = (int)strlen(name);
+    return MPI_SUCCESS;
+}
+
+int mpix_query_cuda_support(void)
+{
+    const char *driver = rondo_device_driver();
+    return driver && !strcmp(driver, "CUDA");
+}
+
+int mpi_alloc_mem(MPI_Aint size, struct info *info, void *baseptr)
+{
+    if (!baseptr)
+        return refuse_null("baseptr");
+    TRY(check_not_negative(MPI_ERR_SIZE, "size", size));
+    const char *wanted = info_find(info, "mpi_minimum_memory_alignment");
+    MPI_Count alignment = greatest(wanted ? strtoll(wanted, NULL, 10) : 0, ALIGNMENT);
+    if (alignment & (alignment - 1))
+        return REFUSE(MPI_ERR_INFO_VALUE, "the alignment, %s, is not a power of two", wanted);
+    if (size >= SMALLEST_SHARED_ALLOCATION && alignment <= sysconf(_SC_PAGESIZE))
+        return from_rondo(rondo_alloc((size_t)size, RONDO_HOST, baseptr));
+    return posix_memalign(baseptr, (size_t)alignment, (size_t)size) ? refuse_memory() : MPI_SUCCESS;
+}
+
+int mpi_free_mem(void *base)
+{
+    rondo_status status = rondo_free(base);
+    if (status != RONDO_ERROR_ARGUMENT)
+        return from_rondo(status);
+    free(base); /* it was not rondo_alloc's */
+    return MPI_SUCCESS;
+}
+
+int mpi_get_address(const void *location, MPI_Aint *address)
+{
+    *address = (MPI_Aint)location;
+    return MPI_SUCCESS;
+}
+
+MPI_Aint mpi_aint_add(MPI_Aint base, MPI_Aint disp)
+{
+    return (MPI_Aint)((uintptr_t)base + (uintptr_t)disp);
+}
+
+MPI_Aint mpi_aint_diff(MPI_Aint addr1, MPI_Aint addr2)
+{
+    return (MPI_Aint)((uintptr_t)addr1 - (uintptr_t)addr2);
+}
+
+static double in_seconds(int (*ask)(clockid_t, struct timespec *))
+{
+    struct timespec time;
+    ask(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+double mpi_wtime(void)
+{
+    return in_seconds(clock_gettime);
+}
+
+double mpi_wtick(void)
+{
+    return in_seconds(clock_getres);
+}
+
+/* MPI defines it to do nothing. It is there for profilers to replace. */
+int mpi_pcontrol(int level)
+{
+    (void)level;
+    return MPI_SUCCESS;
+}

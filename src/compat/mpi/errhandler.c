@@ -1,0 +1,154 @@
+/* Keeps error handlers and calls them. The default one ends the job. */
+#include "compat/mpi/errhandler.h"
+
+#include "compat/mpi/comm.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+struct errhandler {
+    struct object object;
+    MPI_Comm_errhandler_function *function;
+};
+
+static struct errhandler fatal, aborting, returning;
+static _Thread_local struct comm *blamed;
+
+void errhandlers_predefine(void)
+{
+    object_predefine(&fatal.object, KIND_ERRHANDLER, MPI_ERRORS_ARE_FATAL);
+    object_predefine(&aborting.object, KIND_ERRHANDLER, MPI_ERRORS_ABORT);
+    object_predefine(&returning.object, KIND_ERRHANDLER, MPI_ERRORS_RETURN);
+}
+
+struct errhandler *errhandler_hold(const struct comm *comm)
+{
+    tables_lock();
+    struct errhandler *handler = comm->errhandler;
+    if (handler)
+        object_retain(&handler->object);
+    tables_unlock();
+    return handler;
+}
+
+void errhandler_release(struct errhandler *handler)
+{
+    if (handler && object_release(&handler->object))
+        object_destroy(&handler->object);
+}
+
+/* The launcher ends the other ranks only if the status is not 0. Nothing runs at exit, since other
+ * threads may be inside calls. */
+static _Noreturn void end_job(int code, const char *reason)
+{
+    struct comm *world = object_of(MPI_COMM_WORLD, KIND_COMM);
+    if (world)
+        rondo_comm_abort(world->rondo, reason);
+    fflush(NULL);
+    _exit(code & 0xff ? code & 0xff : EXIT_FAILURE);
+}
+
+static void print_failure(const char *text)
+{
+    const struct comm *world = object_of(MPI_COMM_WORLD, KIND_COMM);
+    if (world)
+        fprintf(stderr, "MPI rank %d: %s\n", world->rank, text);
+    else
+        fprintf(stderr, "MPI: %s\n", text);
+}
+
+int mpi_abort(struct comm *comm, int errorcode)
+{
+    (void)comm; /* MPI lets the whole job end */
+    char reason[64];
+    snprintf(reason, sizeof reason, "MPI_Abort was called with code %d", errorcode);
+    print_failure(reason);
+    end_job(errorcode, reason);
+}
+
+static void call_handler(const struct comm *comm, int code)
+{
+    struct errhandler *handler = errhandler_hold(comm);
+    if (!handler || handler == &fatal || handler == &aborting) {
+        char text[2 * MPI_MAX_ERROR_STRING];
+        snprintf(text, sizeof text, "%s (%s)", error_message(), error_class_name(code));
+        print_failure(text);
+        end_job(code, text);
+    }
+    MPI_Comm handle = comm->object.handle;
+    if (handler->function)
+        handler->function(&handle, &code);
+    errhandler_release(handler);
+}
+
+void error_belongs_to(struct comm *comm)
+{
+    if (comm && !blamed)
+        blamed = comm_retain(comm);
+}
+
+/* MPI 4 moved errors that have no communicator from the world to MPI_COMM_SELF. An older program
+ * sets only the world's handler, and still gets them. */
+static const struct comm *comm_for_stray_errors(void)
+{
+    tables_lock();
+    bool self_is_set = comm_self.errhandler != NULL;
+    tables_unlock();
+    return self_is_set ? &comm_self : &comm_world;
+}
+
+int error_raise(MPI_Comm comm, const char *function, int code)
+{
+    struct comm *held = blamed;
+    blamed = NULL;
+    const struct comm *target = held ? held : object_of(comm, KIND_COMM);
+    error_name_function(function, code);
+    call_handler(target ? target : comm_for_stray_errors(), code);
+    comm_release(held);
+    return code;
+}
+
+int mpi_comm_call_errhandler(struct comm *comm, int errorcode)
+{
+    error_write(errorcode, "MPI_Comm_call_errhandler: the program raised error %d", errorcode);
+    call_handler(comm, errorcode);
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    struct errhandler *handler = object_create(KIND_ERRHANDLER, sizeof *handler);
+    if (!handler)
+        return refuse_memory();
+    handler->function = function;
+    *errhandler = handler->object.handle;
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
+{
+    object_retain(&errhandler->object);
+    tables_lock();
+    struct errhandler *former = comm->errhandler;
+    comm->errhandler = errhandler;
+    tables_unlock();
+    errhandler_release(former);
+    return MPI_SUCCESS;
+}
+
+int mpi_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
+{
+    struct errhandler *handler = errhandler_hold(comm);
+    *errhandler = handler ? handler->object.handle : MPI_ERRORS_ARE_FATAL;
+    return MPI_SUCCESS;
+}
+
+int mpi_errhandler_free(MPI_Errhandler *errhandler)
+{
+    struct errhandler *handler = object_of(*errhandler, KIND_ERRHANDLER);
+    if (!handler)
+        return refuse_handle(KIND_ERRHANDLER, "errhandler");
+    errhandler_release(handler);
+    *errhandler = MPI_ERRHANDLER_NULL;
+    return MPI_SUCCESS;
+}

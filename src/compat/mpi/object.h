@@ -1,0 +1,86 @@
+/* What a handle stands for. The ABI's own handles are small numbers; any other is an address. */
+#ifndef RONDO_COMPAT_MPI_OBJECT_H
+#define RONDO_COMPAT_MPI_OBJECT_H
+
+#include "compat/mpi/front_end.h"
+
+#include <stdatomic.h>
+
+enum kind {
+    KIND_NONE = 0x6d706900, /* unlikely to be found at a stray address */
+    KIND_COMM,
+    KIND_DATATYPE,
+    KIND_ERRHANDLER,
+    KIND_GROUP,
+    KIND_INFO,
+    KIND_KEYVAL,
+    KIND_MESSAGE,
+    KIND_OP,
+    KIND_REQUEST
+};
+
+/* The first member of each. */
+struct object {
+    enum kind kind;
+    int number; /* from handle_to_number, or 0 */
+    void *handle;
+    atomic_int owners; /* a release pairs with the acquire of the last, who frees it */
+};
+
+enum { PREDEFINED_HANDLES = 4096 };
+extern struct object *predefined_objects[PREDEFINED_HANDLES];
+
+/* NULL unless the handle is a valid one of that kind. */
+static inline void *object_of(const void *handle, enum kind kind)
+{
+    struct object *object = (uintptr_t)handle < PREDEFINED_HANDLES
+                                ? predefined_objects[(uintptr_t)handle]
+                                : (struct object *)handle;
+    return object && object->kind == kind ? object : NULL;
+}
+
+int refuse_handle(enum kind kind, const char *name) __attribute__((cold));
+
+static inline void object_init(struct object *object, enum kind kind)
+{
+    *object = (struct object){.kind = kind, .handle = object, .owners = 1};
+}
+
+/* Zeroed, with one owner. NULL for want of memory. */
+void *object_create(enum kind kind, size_t bytes);
+void object_destroy(struct object *object);
+
+/* Files a static object under one of the ABI's handles. Its owners are not counted. */
+void object_predefine(struct object *object, enum kind kind, void *handle);
+
+static inline bool object_is_predefined(const struct object *object)
+{
+    return object->handle != object;
+}
+
+static inline void object_retain(struct object *object)
+{
+    if (!object_is_predefined(object))
+        atomic_fetch_add_explicit(&object->owners, 1, memory_order_relaxed);
+}
+
+/* Says whether that was the last owner. */
+static inline bool object_release(struct object *object)
+{
+    return !object_is_predefined(object) &&
+           atomic_fetch_sub_explicit(&object->owners, 1, memory_order_acq_rel) == 1;
+}
+
+/* The first gives 0 for want of memory, and the second NULL for a number that is not in use. */
+int handle_to_number(void *handle);
+void *handle_from_number(int number);
+
+/* One lock guards all that changes off the fast paths. Nothing blocks or calls back under it. */
+void tables_lock(void);
+void tables_unlock(void);
+
+/* For the names of communicators and datatypes, which hold MPI_MAX_OBJECT_NAME bytes. */
+int name_get(const char *stored, char *name, int *length);
+int name_set(char *stored, const char *name);
+
+#endif

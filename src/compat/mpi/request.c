@@ -1,0 +1,334 @@
+/* The life of a request. */
+#include "compat/mpi/request.h"
+
+#include "compat/mpi/errhandler.h"
+#include "compat/mpi/staging.h"
+
+#include <sched.h>
+#include <stdalign.h>
+
+struct allocation {
+    struct allocation *next;
+    alignas(max_align_t) char bytes[];
+};
+
+/* A queue, under the lock. */
+static struct request *orphans, **end_of_orphans = &orphans;
+
+struct request *request_create(struct comm *comm, enum mode mode)
+{
+    struct request *call = malloc(sizeof *call);
+    if (!call)
+        return NULL;
+    object_init(&call->object, KIND_REQUEST);
+    request_init(call, comm_retain(comm), mode);
+    return call;
+}
+
+void *request_allocate(struct request *call, size_t bytes)
+{
+    struct allocation *allocation =
+        bytes <= PTRDIFF_MAX ? malloc(sizeof *allocation + bytes) : NULL;
+    if (!allocation)
+        return NULL;
+    allocation->next = call->allocations;
+    call->allocations = allocation;
+    return allocation->bytes;
+}
+
+int request_expect_parts(struct request *call, int count)
+{
+    if (count > FEW_PARTS &&
+        !(call->parts = request_allocate(call, (size_t)count * sizeof(void *))))
+        return refuse_memory();
+    return MPI_SUCCESS;
+}
+
+/* Keeps the first error, since the program may ask for it later and from another thread. */
+static void note(struct request *call, int code)
+{
+    if (!code || call->code)
+        return;
+    call->code = code;
+    free(call->message);
+    call->message = strdup(error_message());
+}
+
+static int clear(struct request *call)
+{
+    for (int i = 0; call->mode == PERSISTENT && i < call->part_count; i++)
+        rondo_request_free(&call->parts[i]);
+    int code = call->hooks && call->hooks->end ? call->hooks->end(call) : MPI_SUCCESS;
+    if (call->stagings)
+        stagings_release(call);
+    for (struct allocation *allocation; (allocation = call->allocations); free(allocation))
+        call->allocations = allocation->next;
+    if (call->message)
+        free(call->message);
+    return code;
+}
+
+static int destroy(struct request *call)
+{
+    int code = clear(call);
+    comm_release(call->comm);
+    object_destroy(&call->object);
+    return code;
+}
+
+void request_end_part(struct request *call, rondo_status status)
+{
+    call->parts_done++;
+    if (status)
+        note(call, from_rondo(status));
+}
+
+/* A truncated message still fills its buffer. */
+static void finish(struct request *call)
+{
+    if (call->stagings && (!call->code || call->code == MPI_ERR_TRUNCATE))
+        note(call, stagings_unpack(call));
+    call->state = DONE;
+}
+
+static bool is_ready(struct request *call)
+{
+    return !call->hooks || !call->hooks->is_ready || call->hooks->is_ready(call);
+}
+
+static void advance_others(void)
+{
+    rondo_request *none = NULL;
+    bool done;
+    rondo_test(&none, &done);
+}
+
+void requests_pause(void)
+{
+    advance_others();
+    sched_yield();
+}
+
+bool request_test(struct request *call)
+{
+    if (call->state == DONE)
+        return true;
+    while (call->parts_done < call->part_count) {
+        bool done;
+        rondo_status status = rondo_test(&call->parts[call->parts_done], &done);
+        if (!done)
+            return false;
+        request_end_part(call, status);
+    }
+    if (!is_ready(call)) {
+        advance_others();
+        return false;
+    }
+    finish(call);
+    return true;
+}
+
+static void wait_for_parts(struct request *call)
+{
+    while (call->parts_done < call->part_count)
+        request_end_part(call, rondo_wait(&call->parts[call->parts_done]));
+}
+
+void request_wait(struct request *call)
+{
+    if (call->state == DONE)
+        return;
+    wait_for_parts(call);
+    while (!is_ready(call))
+        requests_pause();
+    finish(call);
+}
+
+/* Rondo refuses to cancel a part that is no receive, which then runs to its end. */
+static void cancel_parts(struct request *call)
+{
+    for (int i = call->parts_done; i < call->part_count; i++)
+        if (call->parts[i])
+            rondo_cancel(call->parts[i]);
+}
+
+/* The parts that were started use the request's memory, so they must end first. */
+static void give_up(struct request *call, int code)
+{
+    note(call, code);
+    cancel_parts(call);
+    wait_for_parts(call);
+    call->state = DONE;
+}
+
+static int recall_error(const struct request *call)
+{
+    error_belongs_to(call->comm);
+    return REFUSE(call->code, "%s", call->message ? call->message : "its message was lost");
+}
+
+int request_report(struct request *call, MPI_Status *status)
+{
+    if (status && call->receives && (!call->code || call->code == MPI_ERR_TRUNCATE))
+        status_set_received(status, &call->got);
+    else if (status)
+        status_set_received(status,
+                            &(rondo_message){.source = RONDO_ANY_SOURCE, .tag = RONDO_ANY_TAG});
+    if (call->code)
+        return recall_error(call);
+    int code = call->hooks && call->hooks->report ? call->hooks->report(call, status) : MPI_SUCCESS;
+    if (code)
+        error_belongs_to(call->comm);
+    return code;
+}
+
+int request_run_in_full(struct request *call, int code, MPI_Status *status)
+{
+    if (code && code != MPI_ERR_TRUNCATE) {
+        give_up(call, code);
+    } else {
+        note(call, code);
+        request_wait(call);
+    }
+    code = request_report(call, status);
+    clear(call);
+    return code;
+}
+
+int request_hand_over(struct request *call, int code, MPI_Request *handle)
+{
+    if (!code) {
+        *handle = call->object.handle;
+        return MPI_SUCCESS;
+    }
+    give_up(call, code);
+    recall_error(call);
+    destroy(call);
+    *handle = MPI_REQUEST_NULL;
+    return code;
+}
+
+int request_complete(struct request *call, MPI_Request *handle, MPI_Status *status)
+{
+    int code = request_report(call, status);
+    if (call->mode == PERSISTENT) {
+        call->state = INACTIVE;
+        return code;
+    }
+    *handle = MPI_REQUEST_NULL;
+    int ending = destroy(call);
+    return code ? code : ending;
+}
+
+static int start_parts(struct request *call)
+{
+    if (call->stagings)
+        TRY(stagings_pack(call));
+    if (call->hooks && call->hooks->start)
+        TRY(call->hooks->start(call));
+    for (int i = 0; i < call->part_count; i++)
+        TRY(from_rondo(rondo_start(call->parts[i])));
+    return MPI_SUCCESS;
+}
+
+int mpi_start(MPI_Request *request)
+{
+    struct request *call = object_of(*request, KIND_REQUEST);
+    if (!call)
+        return refuse_handle(KIND_REQUEST, "request");
+    if (call->state != INACTIVE) {
+        error_belongs_to(call->comm);
+        return REFUSE(MPI_ERR_REQUEST, "request is %s",
+                      call->mode == PERSISTENT ? "active already" : "not persistent");
+    }
+    call->code = MPI_SUCCESS;
+    call->parts_done = 0;
+    call->state = RUNNING;
+    int code = start_parts(call);
+    if (!code)
+        return MPI_SUCCESS;
+    give_up(call, code);
+    call->state = INACTIVE;
+    return recall_error(call);
+}
+
+int mpi_startall(int count, MPI_Request requests[])
+{
+    TRY(check_array("requests", requests, count));
+    for (int i = 0; i < count; i++)
+        TRY(mpi_start(&requests[i]));
+    return MPI_SUCCESS;
+}
+
+int mpi_cancel(MPI_Request *request)
+{
+    struct request *call = object_of(*request, KIND_REQUEST);
+    if (!call)
+        return refuse_handle(KIND_REQUEST, "request");
+    if (call->hooks && call->hooks->cancel)
+        return call->hooks->cancel(call);
+    if (call->receives && call->state == RUNNING)
+        cancel_parts(call);
+    return MPI_SUCCESS;
+}
+
+static void add_orphan(struct request *call)
+{
+    call->next = NULL;
+    tables_lock();
+    *end_of_orphans = call;
+    end_of_orphans = &call->next;
+    tables_unlock();
+}
+
+static struct request *take_orphan(void)
+{
+    tables_lock();
+    struct request *call = orphans;
+    if (call && !(orphans = call->next))
+        end_of_orphans = &orphans;
+    tables_unlock();
+    return call;
+}
+
+/* One that is not done goes to the back, and ends the sweep. */
+void requests_sweep(void)
+{
+    struct request *call;
+    while ((call = take_orphan()) && request_test(call))
+        destroy(call);
+    if (call)
+        add_orphan(call);
+}
+
+/* The program may learn from a later message that this one has come, so it cannot wait for a sweep.
+ * Only a test that has seen the callback return goes on to look at the request. */
+static void unpack_at_once(rondo_status status, void *context)
+{
+    struct request *call = context;
+    if (status == RONDO_OK || status == RONDO_ERROR_TRUNCATED)
+        stagings_unpack(call);
+    stagings_release(call);
+}
+
+int request_abandon(struct request *call)
+{
+    requests_sweep();
+    if (call->state == INACTIVE || request_test(call))
+        return destroy(call);
+    if (call->receives && call->stagings && call->parts_done == 0)
+        rondo_request_notify(call->parts[0], unpack_at_once, call);
+    else if (call->receives && call->stagings)
+        stagings_unpack(call);
+    add_orphan(call);
+    return MPI_SUCCESS;
+}
+
+int mpi_request_free(MPI_Request *request)
+{
+    struct request *call = object_of(*request, KIND_REQUEST);
+    if (!call)
+        return refuse_handle(KIND_REQUEST, "request");
+    *request = MPI_REQUEST_NULL;
+    return request_abandon(call);
+}

@@ -1,0 +1,119 @@
+/* One MPI operation: the calls to Rondo that make it up, and what they need until they are done.
+ *
+ * A blocking operation has a request too, on the stack, so that one function serves the blocking,
+ * nonblocking and persistent forms. The request owns all that the function sets up. */
+#ifndef RONDO_COMPAT_MPI_REQUEST_H
+#define RONDO_COMPAT_MPI_REQUEST_H
+
+#include "compat/mpi/comm.h"
+
+enum mode { BLOCKING, NONBLOCKING, PERSISTENT };
+
+/* For an operation that is more than its parts. Any may be NULL. */
+struct request_hooks {
+    int (*start)(struct request *call); /* each run of a persistent one */
+    bool (*is_ready)(struct request *call);
+    int (*report)(struct request *call, MPI_Status *status); /* once it is done */
+    int (*cancel)(struct request *call);
+    int (*end)(struct request *call);
+};
+
+enum { FEW_PARTS = 2 };
+
+struct request {
+    struct object object;
+    enum mode mode;
+    enum { INACTIVE, RUNNING, DONE } state;
+    int code; /* of a run that is done */
+    bool receives;
+    struct comm *comm;
+    char *message;
+    struct allocation *allocations;
+    struct staging *stagings;
+    const struct request_hooks *hooks;
+
+    /* The parts before `parts_done` have been waited for. */
+    int part_count, parts_done;
+    rondo_request **parts, *few_parts[FEW_PARTS];
+
+    /* request_init leaves these unset. */
+    void *context;        /* the hooks' */
+    struct request *next; /* among the orphans */
+    rondo_message got;    /* if it `receives` */
+};
+
+static inline void request_init(struct request *call, struct comm *comm, enum mode mode)
+{
+    call->mode = mode;
+    call->state = mode == PERSISTENT ? INACTIVE : RUNNING;
+    call->code = MPI_SUCCESS;
+    call->receives = false;
+    call->comm = comm;
+    call->message = NULL;
+    call->allocations = NULL;
+    call->stagings = NULL;
+    call->hooks = NULL;
+    call->part_count = call->parts_done = 0;
+    call->parts = call->few_parts;
+}
+
+/* NULL for want of memory. */
+struct request *request_create(struct comm *comm, enum mode mode);
+
+/* Memory that lasts as long as the request, or NULL. */
+void *request_allocate(struct request *call, size_t bytes);
+
+/* Makes room for more than FEW_PARTS, before the first. */
+int request_expect_parts(struct request *call, int count);
+
+/* When one of several calls to Rondo runs. */
+static inline rondo_when request_part(struct request *call)
+{
+    rondo_request **part = &call->parts[call->part_count++];
+    return call->mode == PERSISTENT ? rondo_persistent(part) : rondo_async(part);
+}
+
+/* When the last or only one does. */
+static inline rondo_when request_when(struct request *call)
+{
+    return call->mode == BLOCKING ? rondo_now() : request_part(call);
+}
+
+/* Both take the result of the function that made the calls, and clear up if that failed. The first
+ * finishes a blocking operation, and the second gives the program the handle of another. */
+int request_run_in_full(struct request *call, int code, MPI_Status *status);
+int request_hand_over(struct request *call, int code, MPI_Request *handle);
+
+static inline int request_run(struct request *call, int code, MPI_Status *status)
+{
+    bool is_plain = !code && !status && !call->part_count && !call->allocations && !call->hooks;
+    return is_plain ? MPI_SUCCESS : request_run_in_full(call, code, status);
+}
+
+/* These advance a request that is not inactive. A test says whether it is done. */
+bool request_test(struct request *call);
+void request_wait(struct request *call);
+
+/* For whoever has waited for its next part. */
+void request_end_part(struct request *call, rondo_status status);
+
+/* Lets other work go on, for a wait that Rondo knows nothing of. */
+void requests_pause(void);
+
+/* Of one that is done. It gives its error, with the message. `status` may be NULL. */
+int request_report(struct request *call, MPI_Status *status);
+
+/* The same, and it frees the request, or makes a persistent one inactive. */
+int request_complete(struct request *call, MPI_Request *handle, MPI_Status *status);
+
+/* Frees a request as soon as it is done. Until then it is an orphan. */
+int request_abandon(struct request *call);
+
+/* Frees orphans that are done. */
+void requests_sweep(void);
+
+/* status.c. Both take NULL. */
+void status_set_empty(MPI_Status *status);
+void status_set_received(MPI_Status *status, const rondo_message *got);
+
+#endif

@@ -1,0 +1,76 @@
+/* Gives Rondo the program's data as runs of bytes. Data that is one run is used where it lies. Any
+ * other is staged in host memory: packed when the request starts, or unpacked when it is done. */
+#ifndef RONDO_COMPAT_MPI_STAGING_H
+#define RONDO_COMPAT_MPI_STAGING_H
+
+#include "compat/mpi/pack.h"
+#include "compat/mpi/request.h"
+
+/* What the operation does to the program's data. */
+enum access { UNTOUCHED = 0, READ = 1, WRITTEN = 2, UPDATED = READ | WRITTEN };
+
+struct span {
+    char *start;
+    size_t bytes;
+};
+
+/* Stages it even if it is one run. */
+int stage_copy(struct request *call, const struct data *data, enum access access,
+               struct span *span);
+
+static inline int stage(struct request *call, const struct data *data, enum access access,
+                        struct span *span)
+{
+    MPI_Count bytes;
+    TRY(data_check(data, &bytes));
+    if (bytes && !datatype_is_run(data->type, data->count))
+        return stage_copy(call, data, access, span);
+    *span = (struct span){displaced(data->buffer, data->type->true_lb), (size_t)bytes};
+    return MPI_SUCCESS;
+}
+
+/* A buffer with a block for each rank or neighbour, in any of MPI's three forms. */
+struct blocks {
+    const void *buffer;
+    enum { EVEN, UNEVEN, MIXED } form; /* plain, v or w */
+    MPI_Count count;
+    struct numbers counts, displacements;
+    struct datatype *type;
+    const MPI_Datatype *types;
+};
+
+static inline struct blocks blocks_even(const void *buffer, MPI_Count count, struct datatype *type)
+{
+    return (struct blocks){.buffer = buffer, .form = EVEN, .count = count, .type = type};
+}
+
+static inline struct blocks blocks_uneven(const void *buffer, struct numbers counts,
+                                          struct numbers displacements, struct datatype *type)
+{
+    return (struct blocks){buffer, UNEVEN, 0, counts, displacements, type, NULL};
+}
+
+static inline struct blocks blocks_mixed(const void *buffer, struct numbers counts,
+                                         struct numbers displacements, const MPI_Datatype *types)
+{
+    return (struct blocks){buffer, MIXED, 0, counts, displacements, NULL, types};
+}
+
+/* It checks the block too. */
+int block_at(const struct blocks *blocks, int i, struct data *block, MPI_Count *bytes);
+
+/* Blocks as Rondo's _v operations take them, in bytes. */
+struct spread {
+    char *base;
+    size_t *counts, *offsets;
+};
+
+int stage_blocks(struct request *call, const struct blocks *blocks, enum access access,
+                 struct spread *spread);
+
+/* For request.c. A receive unpacks only what has come. */
+int stagings_pack(struct request *call);
+int stagings_unpack(struct request *call);
+void stagings_release(struct request *call);
+
+#endif

@@ -1,0 +1,170 @@
+/* What all topologies have in common, and the collectives between their neighbours. */
+#include "compat/mpi/topology.h"
+
+#include "compat/mpi/staging.h"
+
+struct topology *topology_create(int kind, size_t room)
+{
+    struct topology *topology = object_create(KIND_NONE, sizeof *topology + room * sizeof(int));
+    if (topology)
+        topology->kind = kind;
+    return topology;
+}
+
+int *topology_store(struct topology *topology, const int *values, int count)
+{
+    int *stored = topology->storage + topology->used;
+    topology->used += (size_t)count;
+    for (int i = 0; values && i < count; i++)
+        stored[i] = values[i];
+    return stored;
+}
+
+struct topology *topology_retain(struct topology *topology)
+{
+    object_retain(&topology->object);
+    return topology;
+}
+
+void topology_release(struct topology *topology)
+{
+    if (topology && object_release(&topology->object))
+        object_destroy(&topology->object);
+}
+
+/* Ranks keep their order, which MPI allows even where the program lets it reorder them. */
+int topology_split(struct comm *parent, int color, struct topology *topology, MPI_Comm *newcomm)
+{
+    if (!topology && color != MPI_UNDEFINED)
+        return refuse_memory();
+    struct comm *made;
+    int code = comm_split(parent, color, 0, &made);
+    if (made)
+        made->topology = topology;
+    else
+        topology_release(topology);
+    if (made && !code)
+        code = from_rondo(rondo_comm_duplicate(made->rondo, &made->neighborhood, rondo_now()));
+    return comm_hand_over(made, code, newcomm);
+}
+
+int topology_of(const struct comm *comm, int kind, const struct topology **topology)
+{
+    *topology = comm->topology;
+    if (*topology && (*topology)->kind == kind)
+        return MPI_SUCCESS;
+    return REFUSE(MPI_ERR_TOPOLOGY, "the communicator has no %s topology",
+                  kind == MPI_CART    ? "Cartesian"
+                  : kind == MPI_GRAPH ? "graph"
+                                      : "distributed graph");
+}
+
+int copy_integers(const char *name, int *to, int room, const int *from, int count)
+{
+    TRY(check_array(name, to, least(room, count)));
+    for (int i = 0; i < room && i < count; i++)
+        to[i] = from[i];
+    return MPI_SUCCESS;
+}
+
+int mpi_topo_test(struct comm *comm, int *kind)
+{
+    *kind = comm->topology ? comm->topology->kind : MPI_UNDEFINED;
+    return MPI_SUCCESS;
+}
+
+/* With `same`, each neighbour has the first block. */
+static int stage_neighbors(struct request *call, const struct blocks *blocks, bool same,
+                           const struct neighbors *neighbors, enum access access,
+                           struct span **spans)
+{
+    if (!(*spans = request_allocate(call, (size_t)neighbors->count * sizeof **spans)))
+        return refuse_memory();
+    const struct span *shared = NULL;
+    for (int i = 0; i < neighbors->count; i++) {
+        struct span *span = &(*spans)[i];
+        struct data block;
+        MPI_Count bytes;
+        *span = shared ? *shared : (struct span){0};
+        if (shared || neighbors->ranks[i] == MPI_PROC_NULL)
+            continue;
+        TRY(block_at(blocks, same ? 0 : i, &block, &bytes));
+        TRY(stage(call, &block, access, span));
+        shared = same ? span : NULL;
+    }
+    return MPI_SUCCESS;
+}
+
+/* The tag tells operations apart, since persistent ones start in any order. On a grid it also has
+ * the direction of travel, since both neighbours in a dimension may be one rank. */
+static int tag_of(const struct topology *topology, unsigned operation, int direction)
+{
+    return (int)((2 * operation + (topology->kind == MPI_CART && direction % 2)) & INT_MAX);
+}
+
+static int exchange(struct comm *comm, struct blocks outgoing, bool same, struct blocks incoming,
+                    struct request *call)
+{
+    const struct topology *topology = comm->topology;
+    if (!topology)
+        return REFUSE(MPI_ERR_TOPOLOGY, "the communicator has no topology");
+    const struct neighbors *from = &topology->sources, *to = &topology->destinations;
+    struct span *in, *out;
+    TRY(stage_neighbors(call, &outgoing, same, to, READ, &in));
+    TRY(stage_neighbors(call, &incoming, false, from, WRITTEN, &out));
+    TRY(request_expect_parts(call, from->count + to->count));
+    unsigned operation = comm->neighbor_calls++;
+    for (int i = 0; i < from->count; i++)
+        if (from->ranks[i] != MPI_PROC_NULL)
+            TRY(from_rondo(rondo_recv(out[i].start, out[i].bytes, RONDO_BYTE, from->ranks[i],
+                                      tag_of(topology, operation, i + 1), NULL, comm->neighborhood,
+                                      request_part(call))));
+    for (int i = 0; i < to->count; i++)
+        if (to->ranks[i] != MPI_PROC_NULL)
+            TRY(from_rondo(rondo_send(in[i].start, in[i].bytes, RONDO_BYTE, to->ranks[i],
+                                      tag_of(topology, operation, i), comm->neighborhood,
+                                      request_part(call))));
+    return MPI_SUCCESS;
+}
+
+int mpi_neighbor_allgather(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
+                           void *recvbuf, MPI_Count recvcount, struct datatype *recvtype,
+                           struct comm *comm, struct request *call)
+{
+    return exchange(comm, blocks_even(sendbuf, sendcount, sendtype), true,
+                    blocks_even(recvbuf, recvcount, recvtype), call);
+}
+
+int mpi_neighbor_allgatherv(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
+                            void *recvbuf, struct numbers recvcounts, struct numbers rdispls,
+                            struct datatype *recvtype, struct comm *comm, struct request *call)
+{
+    return exchange(comm, blocks_even(sendbuf, sendcount, sendtype), true,
+                    blocks_uneven(recvbuf, recvcounts, rdispls, recvtype), call);
+}
+
+int mpi_neighbor_alltoall(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
+                          void *recvbuf, MPI_Count recvcount, struct datatype *recvtype,
+                          struct comm *comm, struct request *call)
+{
+    return exchange(comm, blocks_even(sendbuf, sendcount, sendtype), false,
+                    blocks_even(recvbuf, recvcount, recvtype), call);
+}
+
+int mpi_neighbor_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
+                           struct datatype *sendtype, void *recvbuf, struct numbers recvcounts,
+                           struct numbers rdispls, struct datatype *recvtype, struct comm *comm,
+                           struct request *call)
+{
+    return exchange(comm, blocks_uneven(sendbuf, sendcounts, sdispls, sendtype), false,
+                    blocks_uneven(recvbuf, recvcounts, rdispls, recvtype), call);
+}
+
+int mpi_neighbor_alltoallw(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
+                           const MPI_Datatype sendtypes[], void *recvbuf, struct numbers recvcounts,
+                           struct numbers rdispls, const MPI_Datatype recvtypes[],
+                           struct comm *comm, struct request *call)
+{
+    return exchange(comm, blocks_mixed(sendbuf, sendcounts, sdispls, sendtypes), false,
+                    blocks_mixed(recvbuf, recvcounts, rdispls, recvtypes), call);
+}

@@ -1,0 +1,48 @@
+/* A communicator's topology. It never changes, so duplicates share it. */
+#ifndef RONDO_COMPAT_MPI_TOPOLOGY_H
+#define RONDO_COMPAT_MPI_TOPOLOGY_H
+
+#include "compat/mpi/comm.h"
+
+struct neighbors {
+    int count;
+    int *ranks, *weights;
+};
+
+/* Its arrays lie in `storage`. */
+struct topology {
+    struct object object;
+    int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
+    struct neighbors sources, destinations;
+    bool weighted;
+
+    int dimensions;
+    int *sizes, *periodic;
+
+    int nodes;
+    int *ends, *edges;
+
+    size_t used;
+    int storage[];
+};
+
+/* With room for that many integers. NULL for want of memory. */
+struct topology *topology_create(int kind, size_t room);
+
+/* Takes some of the room, and fills it from `values` unless that is NULL. */
+int *topology_store(struct topology *topology, const int *values, int count);
+
+struct topology *topology_retain(struct topology *topology);
+void topology_release(struct topology *topology);
+
+/* Collective. Splits the parent, and gives the topology to this rank's part, or frees it. It may be
+ * NULL: on a rank with no color, or for want of memory. */
+int topology_split(struct comm *parent, int color, struct topology *topology, MPI_Comm *newcomm);
+
+/* The communicator's, if it is of that kind. */
+int topology_of(const struct comm *comm, int kind, const struct topology **topology);
+
+/* Copies as many as there is room for. */
+int copy_integers(const char *name, int *to, int room, const int *from, int count);
+
+#endif
