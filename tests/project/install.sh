@@ -19,13 +19,14 @@ libdir=$root$(configured libdir)
 includedir=$root$(configured includedir)
 mandir=$root$(configured mandir)
 pkgconfigdir=$root$(configured pkgconfigdir)
+mpi_program=$SOURCE_DIR/tests/mpi/installed/user.c
 read -ra cc < <(configured CC)
 # A program must start with the sanitizers that its library was built with.
 mapfile -t sanitizers < <(configured CFLAGS | grep -oE -- '-f(no-)?sanitize[^ ]*')
 
 rondo_pkg_config() {
     PKG_CONFIG_PATH=$pkgconfigdir PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 \
-        PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@" rondo
+        PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@" "${package:-rondo}"
 }
 
 # A function's type is declared much as a function is, so typedefs are cut out.
@@ -87,6 +88,38 @@ builds_and_runs() {
         diff <(echo "$output") <(echo '1;4;9;')
 }
 
+# runs_mpi_program: the one in $scratch/user, which finds its libraries without help.
+runs_mpi_program() {
+    diff <(timeout 120 env LD_LIBRARY_PATH="$libdir" "$bindir/rondo-run" -n 3 env -u LD_LIBRARY_PATH \
+        "$scratch/user") <(echo '3 ranks of Rondo sum to 3') && rm "$scratch/user"
+}
+
+# builds_mpi_program COMPILER...
+builds_mpi_program() {
+    "$@" -Wall -Wextra -Wpedantic -Werror "${sanitizers[@]}" -o "$scratch/user" && runs_mpi_program
+}
+
+builds_mpi_program_by_pkg_config() {
+    local flags
+    read -ra flags < <(package=rondo-mpi rondo_pkg_config --cflags --libs) &&
+        builds_mpi_program "${cc[@]}" "$mpi_program" "${flags[@]}" -Wl,-rpath,"$libdir/rondo/mpi/lib"
+}
+
+builds_mpi_program_by_cmake() {
+    mkdir "$scratch/cmake" && cd "$scratch/cmake" && cp "$mpi_program" . || return
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.10)' 'project(user C CXX)' \
+        'find_package(MPI 5.0 REQUIRED COMPONENTS C CXX)' 'add_executable(user user.c)' \
+        'target_link_libraries(user MPI::MPI_C)' >CMakeLists.txt
+    env -u MAKEFLAGS cmake -DMPI_C_COMPILER="$bindir/rondo-mpicc" \
+        -DMPI_CXX_COMPILER="$bindir/rondo-mpicxx" -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$scratch" . &&
+        env -u MAKEFLAGS cmake --build . && runs_mpi_program
+}
+
+shadows_no_mpi() {
+    diff <(find "$root" -name mpi.h -o -name 'libmpi*.so.1' -o -name 'mpic*' | sort) \
+        <(printf '%s\n' "$libdir"/rondo/mpi/{include/mpi.h,lib/libmpi_abi.so.1})
+}
+
 uninstalls() {
     build_make uninstall DESTDIR="$root" && ! find "$root" ! -type d | grep .
 }
@@ -103,5 +136,15 @@ check "a C program builds through pkg-config, and runs under rondo-run" \
     builds_and_runs "${cc[@]}" -std=c99
 check "a C++ program does too" builds_and_runs "${CXX:-c++}" -std=c++11 -x c++
 check "rondo-bench runs" run_installed "$bindir/rondo-bench" all_gather --threads 2 --max 64
+check "MPI is in a folder of its own" shadows_no_mpi
+check "an MPI program builds with rondo-mpicc, and runs" \
+    builds_mpi_program "$bindir/rondo-mpicc" -std=c99 "$mpi_program"
+check "it does with rondo-mpicxx" builds_mpi_program "$bindir/rondo-mpicxx" -x c++ "$mpi_program"
+check "it does through pkg-config" builds_mpi_program_by_pkg_config
+if command -v cmake >/dev/null && [ ${#sanitizers[@]} = 0 ]; then
+    check "it does through CMake's FindMPI" builds_mpi_program_by_cmake
+else
+    skip "it does through CMake's FindMPI" "it needs cmake, and a build without sanitizers"
+fi
 check "make uninstall removes every file" uninstalls
 tap_done

@@ -39,7 +39,7 @@ functions_have_pages() {
 
 programs_have_pages() {
     # shellcheck disable=SC2016 # make expands it
-    run_make --eval='list-programs: ; @printf "%s 1\n" $(bin_PROGRAMS)' list-programs |
+    run_make --eval='list-programs: ; @printf "%s 1\n" $(bin_PROGRAMS) $(bin_SCRIPTS)' list-programs |
         all_hold has_page
 }
 

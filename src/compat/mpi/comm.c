@@ -209,7 +209,7 @@ int mpi_comm_get_parent(MPI_Comm *parent)
 
 int mpi_comm_get_name(struct comm *comm, char *name, int *resultlen)
 {
-    return name_get(comm->name, name, resultlen);
+    return name_get(comm ? comm->name : "MPI_COMM_NULL", name, resultlen);
 }
 
 int mpi_comm_set_name(struct comm *comm, const char *name)

@@ -193,7 +193,7 @@ int mpi_type_get_true_extent(struct datatype *datatype, MPI_Count *true_lb, MPI_
 
 int mpi_type_get_name(struct datatype *datatype, char *name, int *resultlen)
 {
-    return name_get(datatype->name, name, resultlen);
+    return name_get(datatype ? datatype->name : "MPI_DATATYPE_NULL", name, resultlen);
 }
 
 int mpi_type_set_name(struct datatype *datatype, const char *name)

@@ -217,8 +217,9 @@ static int remove_under_lock(int code, bool is_class)
         return refuse_code(code);
     if (is_class != (own->class == code))
         return REFUSE(MPI_ERR_ARG, "%d is not an error %s", code, is_class ? "class" : "code");
-    if (has_codes(code))
-        return REFUSE(MPI_ERR_ARG, "error class %d still has codes", code);
+    if (has_codes(code) || *own->text)
+        return REFUSE(MPI_ERR_ARG, "error %d still has %s", code,
+                      *own->text ? "a string" : "codes");
     *place = own->next;
     free(own);
     find_last_class();

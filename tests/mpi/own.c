@@ -1,0 +1,342 @@
+/* What Rondo's MPI does that others need not, and what MPI 3 lacks. It runs on two ranks, each a
+ * node of its own. With an argument it makes that mistake instead. */
+#include "tests/mpi/suite.h"
+
+#include <rondo.h>
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* These stand between the front end and Rondo, and see what it is given. */
+static const void *given_in, *given_out;
+static bool deadline_removed;
+static int barriers;
+
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+rondo_status rondo_comm_set(rondo_comm *comm, const char *setting, const char *value)
+{
+    deadline_removed = !strcmp(setting, "timeout") && !strcmp(value, "0");
+    return NEXT(rondo_comm_set)(comm, setting, value);
+}
+
+rondo_status rondo_send(const void *in, size_t count, rondo_type type, int to, int tag,
+                        rondo_comm *comm, rondo_when when)
+{
+    return NEXT(rondo_send)(given_in = in, count, type, to, tag, comm, when);
+}
+
+rondo_status rondo_recv(void *out, size_t count, rondo_type type, int from, int tag,
+                        rondo_message *got, rondo_comm *comm, rondo_when when)
+{
+    given_out = out;
+    return NEXT(rondo_recv)(out, count, type, from, tag, got, comm, when);
+}
+
+rondo_status rondo_all_gather_v(const void *in, void *out, const size_t *counts,
+                                const size_t *offsets, rondo_type type, rondo_comm *comm,
+                                rondo_when when)
+{
+    given_out = out;
+    return NEXT(rondo_all_gather_v)(given_in = in, out, counts, offsets, type, comm, when);
+}
+
+int MPI_Barrier(MPI_Comm comm)
+{
+    barriers++;
+    return PMPI_Barrier(comm);
+}
+
+static void a_profiler_sees_only_the_program(void)
+{
+    MPI_Comm copy;
+    barriers = 0;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Barrier(copy);
+    MPI_Comm_free(&copy);
+    EXPECT(barriers == 1);
+}
+
+static void calls_have_no_deadline(void)
+{
+    EXPECT(deadline_removed);
+}
+
+/* The last rows of a matrix are one run, though three layers describe them. */
+static void contiguous_data_is_not_copied(void)
+{
+    int in[3][4] = {{0}}, out[6][4];
+    MPI_Datatype rows;
+    MPI_Type_create_subarray(2, (int[]){3, 4}, (int[]){2, 4}, (int[]){1, 0}, MPI_ORDER_C, MPI_INT,
+                             &rows);
+    MPI_Type_commit(&rows);
+    MPI_Sendrecv(in, 1, rows, next, 0, out, 8, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    EXPECT(given_in == in[1] && given_out == out);
+    MPI_Allgatherv(in[0], 8, MPI_INT, out, (int[]){1, 1}, (int[]){1, 0}, rows, WORLD);
+    EXPECT(given_in == in && given_out == out[1]);
+    MPI_Type_free(&rows);
+}
+
+static void nodes_are_split(void)
+{
+    MPI_Comm node;
+    int result;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_compare(node, MPI_COMM_SELF, &result);
+    EXPECT(result == MPI_CONGRUENT);
+    MPI_Comm_free(&node);
+}
+
+/* Both ends of a periodic dimension are the other rank, or this one. */
+static void a_narrow_grid_keeps_directions(void)
+{
+    MPI_Comm grid;
+    int in[] = {10 * rank, 10 * rank + 1, 10 * rank + 2, 10 * rank + 3}, out[2][4];
+    MPI_Cart_create(WORLD, 2, (int[]){2, 1}, (int[]){true, true}, false, &grid);
+    MPI_Request requests[2];
+    MPI_Neighbor_alltoall_init(in, 1, MPI_INT, out[0], 1, MPI_INT, grid, MPI_INFO_NULL,
+                               &requests[rank]);
+    MPI_Neighbor_allgather_init(in + 3, 1, MPI_INT, out[1], 1, MPI_INT, grid, MPI_INFO_NULL,
+                                &requests[!rank]);
+    MPI_Startall(2, requests);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(!memcmp(out[0], (int[]){10 * next + 1, 10 * next, in[3], in[2]}, sizeof out[0]));
+    EXPECT(out[1][0] == 10 * next + 3 && out[1][1] == out[1][0]);
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+    MPI_Comm_free(&grid);
+}
+
+/* All but the last page is one small file, mapped again and again. */
+static char *map_large(size_t bytes, size_t piece)
+{
+    char *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int file = memfd_create("large", 0);
+    if (area == MAP_FAILED || ftruncate(file, (off_t)piece))
+        abort();
+    for (size_t done = 0; done + piece <= bytes; done += piece)
+        if (mmap(area + done, piece, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
+                 file, 0) == MAP_FAILED)
+            abort();
+    close(file);
+    return area;
+}
+
+static void large_counts_work(void)
+{
+    const MPI_Count count = (1LL << 31) + 8;
+    MPI_Datatype all;
+    MPI_Count lengths[4], bytes;
+    int combiner, narrow;
+    MPI_Type_contiguous_c(count, MPI_CHAR, &all);
+    MPI_Type_commit(&all);
+    MPI_Type_get_envelope_c(all, &lengths[0], &lengths[1], &lengths[2], &lengths[3], &combiner);
+    EXPECT(!memcmp(lengths, (MPI_Count[]){0, 0, 1, 1}, sizeof lengths));
+    if (rank == 0) {
+        char *in = map_large((size_t)count, 1 << 20), *out = map_large((size_t)count, 1 << 20);
+        MPI_Status status;
+        in[count - 1] = 7;
+        MPI_Sendrecv_c(in, 1, all, 0, 0, out, count, MPI_CHAR, 0, 0, MPI_COMM_SELF, &status);
+        MPI_Get_count_c(&status, MPI_CHAR, &bytes);
+        MPI_Get_count(&status, MPI_CHAR, &narrow);
+        EXPECT(out[count - 1] == 7 && bytes == count && narrow == MPI_UNDEFINED);
+        munmap(in, (size_t)count);
+        munmap(out, (size_t)count);
+    }
+    MPI_Type_free(&all);
+    int both[2];
+    MPI_Allgatherv_c(&rank, 1, MPI_INT, both, (MPI_Count[]){1, 1}, (MPI_Aint[]){1, 0}, MPI_INT,
+                     WORLD);
+    EXPECT(both[0] == 1 && both[1] == 0);
+}
+
+static bool fails(int code, int class, const char *words)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(code, text, &length);
+    return code == class && strstr(text, words);
+}
+
+static void mistakes_are_named(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Win window;
+    MPI_Datatype type, huge;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int data[4] = {0}, position = 0;
+    EXPECT(fails(MPI_Win_create(data, 4, 1, MPI_INFO_NULL, WORLD, &window),
+                 MPI_ERR_UNSUPPORTED_OPERATION,
+                 "MPI_Win_create: Rondo does not support one-sided"));
+    EXPECT(fails(MPI_File_sync(MPI_FILE_NULL), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_File_sync"));
+    EXPECT(MPI_T_init_thread(0, data) == MPI_T_ERR_NOT_SUPPORTED);
+    EXPECT(fails(MPI_Comm_size(MPI_COMM_NULL, data), MPI_ERR_COMM, "comm is not a valid"));
+    EXPECT(fails(MPI_Send(data, 1, MPI_INT, 2, 0, WORLD), MPI_ERR_RANK, "dest is 2"));
+    EXPECT(fails(MPI_Send(data, -1, MPI_INT, 0, 0, WORLD), MPI_ERR_COUNT, "is -1"));
+    EXPECT(fails(MPI_Send(data, 1, MPI_INT, 0, -7, WORLD), MPI_ERR_TAG, "tag is -7"));
+    EXPECT(fails(MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), MPI_ERR_TYPE, "datatype"));
+    EXPECT(fails(MPI_Bcast(data, 1, MPI_INT, 2, WORLD), MPI_ERR_ROOT, "root is 2"));
+    EXPECT(fails(MPI_Scan(MPI_IN_PLACE, data, 1, MPI_FLOAT, MPI_BOR, WORLD), MPI_ERR_OP,
+                 "MPI_BOR cannot reduce MPI_FLOAT"));
+    EXPECT(fails(MPI_Comm_size(WORLD, NULL), MPI_ERR_ARG, "size is NULL"));
+    EXPECT(fails(MPI_Isend(NULL, 1, MPI_INT, 0, 0, WORLD, &request), MPI_ERR_BUFFER, "is NULL"));
+    EXPECT(fails(MPI_Start(&request), MPI_ERR_REQUEST, "not a valid request"));
+    EXPECT(
+        fails(MPI_Bsend(data, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "no buffer is attached"));
+    MPI_Buffer_attach(data, 4);
+    EXPECT(fails(MPI_Bsend(data, 2, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "needs 8"));
+    MPI_Buffer_detach(&window, data);
+    EXPECT(fails(MPI_Pack(data, 2, MPI_INT, data + 2, 4, &position, WORLD), MPI_ERR_TRUNCATE,
+                 "do not fit"));
+    EXPECT(fails(MPI_Allgather(data, 2, MPI_INT, data + 2, 1, MPI_INT, WORLD), MPI_ERR_COUNT,
+                 "sent as 8 bytes, and received as 4"));
+    EXPECT(fails(MPI_Dims_create(7, 2, (int[]){2, 0}), MPI_ERR_DIMS, "no grid of 7"));
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    EXPECT(fails(MPI_Send(data, 1, type, 0, 0, WORLD), MPI_ERR_TYPE, "not been committed"));
+    EXPECT(fails(MPI_Type_contiguous_c(INT64_MAX / 4, type, &huge), MPI_ERR_VALUE_TOO_LARGE,
+                 "larger than any memory"));
+    MPI_Type_free(&type);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+/* The world's handler stays fatal, so each error must reach the request's own communicator. */
+static void each_status_has_its_error(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    int in[] = {1, 2}, out[2];
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Isend(in, 2, MPI_INT, next, 0, comm, &requests[0]);
+    MPI_Irecv(out, 1, MPI_INT, previous, 0, comm, &requests[1]);
+    EXPECT(MPI_Waitall(2, requests, statuses) == MPI_ERR_IN_STATUS);
+    EXPECT(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_ERR_TRUNCATE);
+    MPI_Barrier(WORLD);
+    EXPECT(fails(MPI_Allreduce(in, out, 1 + rank, MPI_INT, MPI_SUM, comm), MPI_ERR_NOT_SAME,
+                 "all_reduce(2 x int32"));
+    MPI_Comm_free(&comm);
+}
+
+static void codes_are_removed_in_order(void)
+{
+    int class, code;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Add_error_class(&class);
+    MPI_Add_error_code(class, &code);
+    MPI_Add_error_string(code, "text");
+    EXPECT(fails(MPI_Remove_error_class(class), MPI_ERR_ARG, "still has codes"));
+    EXPECT(fails(MPI_Remove_error_code(code), MPI_ERR_ARG, "still has a string"));
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Remove_error_string(code);
+    MPI_Remove_error_code(code);
+    MPI_Remove_error_class(class);
+}
+
+static void what_is_absent_says_so(void)
+{
+    char name[MPI_MAX_OBJECT_NAME];
+    int length;
+    MPI_Info info;
+    MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
+    EXPECT(!strcmp(name, "MPI_COMM_NULL"));
+    MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);
+    MPI_Abi_get_fortran_info(&info);
+    EXPECT(!strcmp(name, "MPI_DATATYPE_NULL") && info == MPI_INFO_NULL);
+}
+
+static void handles_become_numbers(void)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    int number = MPI_Info_toint(info);
+    EXPECT(MPI_Info_fromint(number) == info && MPI_Comm_fromint(MPI_Comm_toint(WORLD)) == WORLD);
+    MPI_Info_free(&info);
+    EXPECT(!MPI_Info_fromint(number));
+}
+
+/* MPICH 5.0 crashes on this. */
+static void external32_is_big_endian(void)
+{
+    const struct sample {
+        short small;
+        double real;
+    } in = {0x0102, 1.0};
+    struct sample out = {0};
+    MPI_Datatype type;
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, offsetof(struct sample, real)},
+                           (MPI_Datatype[]){MPI_SHORT, MPI_DOUBLE}, &type);
+    MPI_Type_commit(&type);
+    unsigned char packed[10];
+    MPI_Aint position = 0, bytes;
+    MPI_Pack_external_size("external32", 1, type, &bytes);
+    MPI_Pack_external("external32", &in, 1, type, packed, sizeof packed, &position);
+    EXPECT(bytes == 10 && position == 10 && !memcmp(packed, "\1\2\x3f\xf0\0\0\0\0\0\0", 10));
+    position = 0;
+    MPI_Unpack_external("external32", packed, sizeof packed, &position, &out, 1, type);
+    EXPECT(out.small == in.small && out.real == in.real);
+    MPI_Type_free(&type);
+}
+
+static void external32_has_fixed_sizes(void)
+{
+    unsigned char packed[20];
+    MPI_Aint position = 0;
+    long integer = -2;
+    long double real = -1 - 0x1p-60L;
+    MPI_Pack_external("external32", &integer, 1, MPI_LONG, packed, 20, &position);
+    MPI_Pack_external("external32", &real, 1, MPI_LONG_DOUBLE, packed, 20, &position);
+    EXPECT(!memcmp(packed, "\xff\xff\xff\xfe\xbf\xff\0\0\0\0\0\0\0\x10\0\0\0\0\0\0", 20));
+    real = integer = position = 0;
+    MPI_Unpack_external("external32", packed, 20, &position, &integer, 1, MPI_LONG);
+    MPI_Unpack_external("external32", packed, 20, &position, &real, 1, MPI_LONG_DOUBLE);
+    EXPECT(integer == -2 && real == -1 - 0x1p-60L);
+}
+
+static const struct test tests[] = {
+    {"a profiler sees the program's calls and no others", a_profiler_sees_only_the_program, false},
+    {"calls have no deadline by default", calls_have_no_deadline, false},
+    {"contiguous data goes to Rondo where it lies", contiguous_data_is_not_copied, false},
+    {"MPI_Comm_split_type follows the nodes", nodes_are_split, false},
+    {"a grid that is two wide keeps directions and operations apart",
+     a_narrow_grid_keeps_directions, false},
+    {"a message passes 2 GiB, and the _c forms take wide arrays", large_counts_work, false},
+    {"mistakes and unsupported calls get a class and a message", mistakes_are_named, false},
+    {"errors go to their own communicator and status", each_status_has_its_error, false},
+    {"an error code goes after its string, and before its class", codes_are_removed_in_order,
+     false},
+    {"null handles have names, and Fortran has no description", what_is_absent_says_so, false},
+    {"handles become numbers and come back", handles_become_numbers, false},
+    {"external32 is big-endian and has no gaps", external32_is_big_endian, false},
+    {"external32 narrows a long and widens a long double", external32_has_fixed_sizes, false},
+    {0},
+};
+
+/* Rank 1 is the culprit. */
+static int make_mistake(const char *which)
+{
+    int data[2] = {0};
+    if (!strcmp(which, "early"))
+        return MPI_Barrier(WORLD);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Barrier(WORLD);
+    if (rank == 1 && !strcmp(which, "abort"))
+        MPI_Abort(WORLD, 42);
+    if (rank == 1 && !strcmp(which, "death"))
+        raise(SIGKILL);
+    if (rank == 1 && !strcmp(which, "absence"))
+        sleep(30);
+    MPI_Allreduce(MPI_IN_PLACE, data, 1 + (rank == 1), MPI_INT, MPI_SUM, WORLD);
+    return MPI_Finalize();
+}
+
+int main(int argc, char **argv)
+{
+    return argc > 1 ? make_mistake(argv[1]) : suite_run((const struct test *[]){tests, NULL}, NULL);
+}
