@@ -3,8 +3,7 @@
 #include "compat/mpi/staging.h"
 
 /* A buffer with an equal block for each rank. The span is that of the first block. */
-static inline int stage_each(struct request *call, struct data data, enum access access,
-                             struct span *block)
+HOT int stage_each(struct request *call, struct data data, enum access access, struct span *block)
 {
     MPI_Count count = data.count;
     if (count > 0 && __builtin_mul_overflow(count, call->comm->size, &data.count))
@@ -16,8 +15,8 @@ static inline int stage_each(struct request *call, struct data data, enum access
 
 /* Stages what this rank sends to or receives from itself among others, whose size must be `bytes`.
  * In place, it is `*start` as that is on entry. */
-static inline int stage_own(struct request *call, struct data data, enum access access,
-                            size_t bytes, char **start)
+HOT int stage_own(struct request *call, struct data data, enum access access, size_t bytes,
+                  char **start)
 {
     if (data.buffer == MPI_IN_PLACE)
         return MPI_SUCCESS;
@@ -39,6 +38,12 @@ static char *block_of(struct span first, int rank)
 static char *spread_block(const struct spread *spread, int rank)
 {
     return displaced(spread->base, (MPI_Count)spread->offsets[rank]);
+}
+
+static void spread_nothing(struct spread *spread)
+{
+    spread->base = NULL;
+    spread->counts = spread->offsets = NULL;
 }
 
 static enum access access_to_result(const void *sendbuf)
@@ -88,13 +93,14 @@ int mpi_gatherv(const void *sendbuf, MPI_Count sendcount, struct datatype *sendt
     const struct data outgoing = {sendbuf, sendcount, sendtype};
     const struct blocks incoming = blocks_uneven(recvbuf, recvcounts, rdispls, recvtype);
     struct span in;
-    struct spread out = {0};
+    struct spread out;
     TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
     if (comm->rank == root) {
         TRY(stage_blocks(call, &incoming, access_to_result(sendbuf), &out));
         in = (struct span){spread_block(&out, root), out.counts[root]};
         TRY(stage_own(call, outgoing, READ, in.bytes, &in.start));
     } else {
+        spread_nothing(&out);
         TRY(stage(call, &outgoing, READ, &in));
     }
     return from_rondo(rondo_gather_v(in.start, in.bytes, out.base, out.counts, out.offsets,
@@ -125,7 +131,7 @@ int mpi_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers 
 {
     const struct blocks outgoing = blocks_uneven(sendbuf, sendcounts, sdispls, sendtype);
     const struct data incoming = {recvbuf, recvcount, recvtype};
-    struct spread in = {0};
+    struct spread in;
     struct span out;
     TRY(check_rank(MPI_ERR_ROOT, "root", root, comm->size));
     if (comm->rank == root) {
@@ -133,6 +139,7 @@ int mpi_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers 
         out = (struct span){spread_block(&in, root), in.counts[root]};
         TRY(stage_own(call, incoming, WRITTEN, out.bytes, &out.start));
     } else {
+        spread_nothing(&in);
         TRY(stage(call, &incoming, WRITTEN, &out));
     }
     return from_rondo(rondo_scatter_v(in.base, in.counts, in.offsets, out.start, out.bytes,
@@ -183,14 +190,13 @@ int mpi_alltoall(const void *sendbuf, MPI_Count sendcount, struct datatype *send
                                        request_when(call)));
 }
 
-static int exchange_blocks(struct blocks outgoing, struct blocks incoming, struct request *call)
+HOT int exchange_blocks(struct blocks outgoing, struct blocks incoming, struct request *call)
 {
-    struct spread out;
+    struct spread out, apart, *in = outgoing.buffer == MPI_IN_PLACE ? &out : &apart;
     TRY(stage_blocks(call, &incoming, access_to_result(outgoing.buffer), &out));
-    struct spread in = out;
-    if (outgoing.buffer != MPI_IN_PLACE)
-        TRY(stage_blocks(call, &outgoing, READ, &in));
-    return from_rondo(rondo_all_to_all_v(in.base, in.counts, in.offsets, out.base, out.counts,
+    if (in == &apart)
+        TRY(stage_blocks(call, &outgoing, READ, in));
+    return from_rondo(rondo_all_to_all_v(in->base, in->counts, in->offsets, out.base, out.counts,
                                          out.offsets, RONDO_BYTE, call->comm->rondo,
                                          request_when(call)));
 }

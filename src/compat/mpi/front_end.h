@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For the steps of a call's usual path, where a function call is a fair part of the cost. */
+#define HOT static inline __attribute__((always_inline))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* An array of int, or of MPI_Aint or MPI_Count, as the program gave it. */

@@ -5,20 +5,6 @@
 
 #include <stdalign.h>
 
-struct op {
-    struct object object;
-    bool commutative;
-
-    /* One of MPI's, as Rondo has it, and as a function of ours where Rondo does not. */
-    enum operation operation;
-    const char *name;
-    rondo_op native, own;
-
-    /* One of the program's. */
-    MPI_User_function *function;
-    MPI_User_function_c *large_function;
-};
-
 static struct op predefined[OPERATIONS];
 
 /* What our own functions reduce. The type tells them which kind of number it is. */
@@ -170,9 +156,8 @@ static int prepare_function(struct request *call, const struct op *op, struct da
     return MPI_SUCCESS;
 }
 
-/* MPI defines its operators on predefined datatypes. Any that is made of one alone will do here. */
-int reducer_prepare(struct request *call, struct op *op, struct datatype *type,
-                    struct reducer *reducer)
+int reducer_prepare_own(struct request *call, struct op *op, struct datatype *type,
+                        struct reducer *reducer)
 {
     if (!type->size) {
         *reducer = (struct reducer){RONDO_BYTE, RONDO_OR, 0, 1};
@@ -181,13 +166,8 @@ int reducer_prepare(struct request *call, struct op *op, struct datatype *type,
     if (!op->name)
         return prepare_function(call, op, type, reducer);
     TRY(check_defined(op, type));
-    const struct arithmetic *arithmetic = &arithmetics[type->number];
-    size_t per_item = type->elements == 1 ? 1 : (size_t)type->size / arithmetic->bytes;
-    if (arithmetic->native >> op->operation & 1)
-        *reducer =
-            (struct reducer){arithmetic->type, op->native, per_item, (size_t)type->alignment};
-    else
-        *reducer = (struct reducer){opaque_types[type->number], op->own, per_item, 1};
+    size_t per_item = (size_t)type->size / arithmetics[type->number].bytes;
+    *reducer = (struct reducer){opaque_types[type->number], op->own, per_item, 1};
     return MPI_SUCCESS;
 }
 

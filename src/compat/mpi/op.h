@@ -4,6 +4,20 @@
 
 #include "compat/mpi/datatype.h"
 
+struct op {
+    struct object object;
+    bool commutative;
+
+    /* One of MPI's, as Rondo has it, and as a function of ours where Rondo does not. */
+    enum operation operation;
+    const char *name;
+    rondo_op native, own;
+
+    /* One of the program's. */
+    MPI_User_function *function;
+    MPI_User_function_c *large_function;
+};
+
 void ops_predefine(void);
 int ops_start(void);
 void ops_stop(void);
@@ -15,8 +29,20 @@ struct reducer {
     size_t alignment; /* that Rondo wants of them */
 };
 
-/* What it needs lasts as long as the request, whose hooks it may take. */
-int reducer_prepare(struct request *call, struct op *op, struct datatype *type,
-                    struct reducer *reducer);
+int reducer_prepare_own(struct request *call, struct op *op, struct datatype *type,
+                        struct reducer *reducer);
+
+/* What it needs lasts as long as the request, whose hooks it may take. MPI defines its operators on
+ * predefined datatypes, and here any that is made of one alone will do. */
+HOT int reducer_prepare(struct request *call, struct op *op, struct datatype *type,
+                        struct reducer *reducer)
+{
+    const struct arithmetic *arithmetic = &arithmetics[type->number];
+    if (!op->name || !(arithmetic->native >> op->operation & 1))
+        return reducer_prepare_own(call, op, type, reducer);
+    *reducer = (struct reducer){arithmetic->type, op->native, (size_t)type->elements,
+                                (size_t)type->alignment};
+    return MPI_SUCCESS;
+}
 
 #endif

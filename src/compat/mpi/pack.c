@@ -35,9 +35,8 @@ static struct place after_turns(struct place place, struct loop loop, MPI_Count 
     return advanced(place, turns * loop.data_step, turns * loop.packed_step);
 }
 
-static inline __attribute__((always_inline)) void copy_runs(char *to, MPI_Count to_step,
-                                                            const char *from, MPI_Count from_step,
-                                                            size_t bytes, MPI_Count count)
+HOT void copy_runs(char *to, MPI_Count to_step, const char *from, MPI_Count from_step, size_t bytes,
+                   MPI_Count count)
 {
     for (MPI_Count i = 0; i < count; i++)
         memcpy(to + i * to_step, from + i * from_step, bytes);

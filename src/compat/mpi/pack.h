@@ -13,7 +13,7 @@ struct data {
 int data_refuse(const struct data *data) __attribute__((cold));
 
 /* Gives its packed size. */
-static inline int data_check(const struct data *data, MPI_Count *bytes)
+HOT int data_check(const struct data *data, MPI_Count *bytes)
 {
     const struct datatype *type = data->type;
     *bytes = 0;

@@ -8,8 +8,8 @@ struct operands {
     size_t count; /* of Rondo's elements in the result */
 };
 
-static inline int stage_operand(struct request *call, const struct data *data, enum access access,
-                                const struct reducer *reducer, struct span *span)
+HOT int stage_operand(struct request *call, const struct data *data, enum access access,
+                      const struct reducer *reducer, struct span *span)
 {
     TRY(stage(call, data, access, span));
     bool is_aligned = !span->bytes || !((uintptr_t)span->start & (reducer->alignment - 1));
@@ -17,8 +17,8 @@ static inline int stage_operand(struct request *call, const struct data *data, e
 }
 
 /* A rank that does not `get` a result may still have its input in the result's buffer. */
-static inline int prepare(struct request *call, const void *sendbuf, struct data result,
-                          struct op *op, bool gets, struct operands *operands)
+HOT int prepare(struct request *call, const void *sendbuf, struct data result, struct op *op,
+                bool gets, struct operands *operands)
 {
     TRY(reducer_prepare(call, op, result.type, &operands->reducer));
     operands->count = (size_t)result.count * operands->reducer.per_item;

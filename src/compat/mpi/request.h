@@ -79,6 +79,10 @@ static inline rondo_when request_when(struct request *call)
     return call->mode == BLOCKING ? rondo_now() : request_part(call);
 }
 
+/* status.c. Both take NULL. */
+void status_set_empty(MPI_Status *status);
+void status_set_received(MPI_Status *status, const rondo_message *got);
+
 /* Both take the result of the function that made the calls, and clear up if that failed. The first
  * finishes a blocking operation, and the second gives the program the handle of another. */
 int request_run_in_full(struct request *call, int code, MPI_Status *status);
@@ -86,8 +90,11 @@ int request_hand_over(struct request *call, int code, MPI_Request *handle);
 
 static inline int request_run(struct request *call, int code, MPI_Status *status)
 {
-    bool is_plain = !code && !status && !call->part_count && !call->allocations && !call->hooks;
-    return is_plain ? MPI_SUCCESS : request_run_in_full(call, code, status);
+    if (code || call->part_count || call->allocations || call->hooks)
+        return request_run_in_full(call, code, status);
+    if (status) /* only a receive has one */
+        status_set_received(status, &call->got);
+    return MPI_SUCCESS;
 }
 
 /* These advance a request that is not inactive. A test says whether it is done. */
@@ -111,9 +118,5 @@ int request_abandon(struct request *call);
 
 /* Frees orphans that are done. */
 void requests_sweep(void);
-
-/* status.c. Both take NULL. */
-void status_set_empty(MPI_Status *status);
-void status_set_received(MPI_Status *status, const rondo_message *got);
 
 #endif

@@ -18,8 +18,7 @@ struct span {
 int stage_copy(struct request *call, const struct data *data, enum access access,
                struct span *span);
 
-static inline int stage(struct request *call, const struct data *data, enum access access,
-                        struct span *span)
+HOT int stage(struct request *call, const struct data *data, enum access access, struct span *span)
 {
     MPI_Count bytes;
     TRY(data_check(data, &bytes));
@@ -59,10 +58,13 @@ static inline struct blocks blocks_mixed(const void *buffer, struct numbers coun
 /* It checks the block too. */
 int block_at(const struct blocks *blocks, int i, struct data *block, MPI_Count *bytes);
 
+enum { FEW_RANKS = 128 };
+
 /* Blocks as Rondo's _v operations take them, in bytes. */
 struct spread {
     char *base;
     size_t *counts, *offsets;
+    size_t room[2 * FEW_RANKS]; /* for those two, which Rondo copies */
 };
 
 int stage_blocks(struct request *call, const struct blocks *blocks, enum access access,
