@@ -18,8 +18,8 @@ tests_mpi_gpu_SOURCES = tests/mpi/gpu.cu
 tests_mpi_gpu_LDADD = $(MPI_TEST_LIBS) $(CUDART_LIBS)
 endif
 
-mpi_test_objects = $(libmpisuite_la_OBJECTS) $(tests_mpi_own_OBJECTS) $(tests_mpi_portable_OBJECTS) \
-	$(tests_mpi_cost_OBJECTS) $(tests_mpi_gpu_OBJECTS)
+mpi_test_objects = $(libmpisuite_la_OBJECTS) $(tests_mpi_own_OBJECTS) \
+	$(tests_mpi_portable_OBJECTS) $(tests_mpi_cost_OBJECTS) $(tests_mpi_gpu_OBJECTS)
 $(mpi_test_objects): src/compat/mpi/include/mpi.h
 $(mpi_test_objects): private DEFAULT_INCLUDES += -Isrc/compat/mpi/include
 $(mpi_test_objects): private NVCCFLAGS += -Isrc/compat/mpi/include

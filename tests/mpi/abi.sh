@@ -20,10 +20,11 @@ constants() {
         grep -vxE 'MPI_(SOURCE|TAG|ERROR|H_ABI)' | sort -u
 }
 
-# types HEADER
+# types HEADER: apart from MPI_Fint, which is ours and not the ABI's.
 types() {
-    cc -E -P -x c "$1" | tr '\n' ' ' | sed -E 's/\{[^}]*\}//g' | tr ';' '\n' | grep -E '^\s*typedef' |
-        sed -E 's/ ?\) ?\(.*//; s/(\w) ?\([^)]*\)$/\1/' | grep -oE '\bMPI_\w+$' | sort
+    cc -E -P -x c "$1" | tr '\n' ' ' | sed -E 's/\{[^}]*\}//g' | tr ';' '\n' |
+        grep -E '^\s*typedef' | sed -E 's/ ?\) ?\(.*//; s/(\w) ?\([^)]*\)$/\1/' |
+        grep -oE '\bMPI_\w+$' | grep -vx MPI_Fint | sort
 }
 
 # describe HEADER: prints each constant's type and value, and the meaning of each type and function.
@@ -32,7 +33,8 @@ describe() {
         printf '#include "%s"\n#include <cstddef>\n#include <cstdio>\n#include <typeinfo>\n' "$1"
         echo 'int main() {'
         constants "$1" | sed 's/.*/printf("& %s %lld\\n", typeid(+&).name(), (long long)&);/'
-        { types "$1" && functions "$1" | grep -v MPIX; } | sed 's/.*/printf("& %s\\n", typeid(&).name());/'
+        { types "$1" && functions "$1" | grep -v MPIX; } |
+            sed 's/.*/printf("& %s\\n", typeid(&).name());/'
         printf 'printf("%%zu\\n", %s);\n' 'sizeof(MPI_Status)' 'alignof(MPI_Status)' \
             'offsetof(MPI_Status, MPI_'{SOURCE,TAG,ERROR}')'
         echo '}'
@@ -41,7 +43,8 @@ describe() {
 
 agrees_with_mpich() {
     describe "$ours" >"$scratch/ours" && describe "$theirs" >"$scratch/theirs" &&
-        grep -x 'MPI_Comm P12MPI_ABI_Comm' "$scratch/ours" && grep -x 'MPI_UNDEFINED i -32766' "$scratch/ours" &&
+        grep -x 'MPI_Comm P12MPI_ABI_Comm' "$scratch/ours" &&
+        grep -x 'MPI_UNDEFINED i -32766' "$scratch/ours" &&
         diff "$scratch/ours" "$scratch/theirs"
 }
 
@@ -52,7 +55,8 @@ exports_its_header() {
 docs_list_what_is_missing() {
     awk -v output=missing -f "$front_end/generate.awk" "$front_end"/{functions,unsupported}.txt \
         >"$scratch/missing" && grep -q Win_create "$scratch/missing" &&
-        diff "$scratch/missing" <(sed -n '/^| Area | Functions/,/^$/p' "$SOURCE_DIR/docs/mpi.md" | sed '1,2d; /^$/d')
+        diff "$scratch/missing" <(sed -n '/^| Area | Functions/,/^$/p' "$SOURCE_DIR/docs/mpi.md" |
+            sed '1,2d; /^$/d')
 }
 
 check "the library exports the header's functions, and no more" exports_its_header
@@ -61,6 +65,7 @@ check "docs/mpi.md lists the unsupported functions" docs_list_what_is_missing
 if [ -f "$theirs" ]; then
     check "each constant, type and prototype is that of MPICH's header" agrees_with_mpich
 else
-    skip "each constant, type and prototype is that of MPICH's header" "TEST_MPICH is not MPICH 5's mpiexec"
+    skip "each constant, type and prototype is that of MPICH's header" \
+        "TEST_MPICH is not MPICH 5's mpiexec"
 fi
 tap_done

@@ -1,6 +1,7 @@
 /* Groups, communicators, and what hangs on them: attributes, names, hints and error handlers. */
 #include "tests/mpi/suite.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Whether its members have those ranks in the world. It frees the group. */
@@ -77,6 +78,18 @@ static void subsets_become_communicators(void)
     }
     MPI_Group_free(&group);
     MPI_Group_free(&world);
+}
+
+static void a_node_is_a_run_of_ranks(void)
+{
+    const char *setting = getenv("RONDO_NODE_SIZE");
+    int each = setting ? (int)strtol(setting, NULL, 10) : size, found_size, found_rank;
+    MPI_Comm node;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &found_size);
+    MPI_Comm_rank(node, &found_rank);
+    EXPECT(found_size == each && found_rank == rank % each);
+    MPI_Comm_free(&node);
 }
 
 static void a_duplicate_keeps_messages_apart(void)
@@ -229,6 +242,7 @@ static void handlers_are_inherited_and_called(void)
 const struct test communicator_tests[] = {
     {"groups combine in MPI's order", groups_combine, false},
     {"a subset becomes a communicator in three ways", subsets_become_communicators, false},
+    {"the ranks of a node share a communicator", a_node_is_a_run_of_ranks, false},
     {"a duplicate keeps messages apart, and outlives its handle", a_duplicate_keeps_messages_apart,
      false},
     {"a receive can be cancelled after its peer has freed the communicator",

@@ -89,6 +89,10 @@ static void nodes_are_split(void)
     MPI_Comm_compare(node, MPI_COMM_SELF, &result);
     EXPECT(result == MPI_CONGRUENT);
     MPI_Comm_free(&node);
+    rondo_comm *world;
+    EXPECT(rondo_init(&world) == RONDO_OK && rondo_node(world, 1) == 1 &&
+           rondo_node(world, 2) == -1);
+    rondo_finalize();
 }
 
 /* Both ends of a periodic dimension are the other rank, or this one. */

@@ -23,7 +23,8 @@ ends_job() {
 }
 
 times_out() {
-    RONDO_TIMEOUT=3 ends_job absence 16 'MPI rank 0: MPI_Allreduce: .*timed out .*rank 1 .*has not called'
+    RONDO_TIMEOUT=3 ends_job absence 16 \
+        'MPI rank 0: MPI_Allreduce: .*timed out .*rank 1 .*has not called'
 }
 
 same_on_mpich() {

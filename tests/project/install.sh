@@ -90,8 +90,9 @@ builds_and_runs() {
 
 # runs_mpi_program: the one in $scratch/user, which finds its libraries without help.
 runs_mpi_program() {
-    diff <(timeout 120 env LD_LIBRARY_PATH="$libdir" "$bindir/rondo-run" -n 3 env -u LD_LIBRARY_PATH \
-        "$scratch/user") <(echo '3 ranks of Rondo sum to 3') && rm "$scratch/user"
+    local output
+    output=$(run_installed "$bindir/rondo-run" -n 3 env -u LD_LIBRARY_PATH "$scratch/user") &&
+        diff <(echo "$output") <(echo '3 ranks of Rondo sum to 3') && rm "$scratch/user"
 }
 
 # builds_mpi_program COMPILER...
@@ -102,7 +103,8 @@ builds_mpi_program() {
 builds_mpi_program_by_pkg_config() {
     local flags
     read -ra flags < <(package=rondo-mpi rondo_pkg_config --cflags --libs) &&
-        builds_mpi_program "${cc[@]}" "$mpi_program" "${flags[@]}" -Wl,-rpath,"$libdir/rondo/mpi/lib"
+        builds_mpi_program "${cc[@]}" "$mpi_program" "${flags[@]}" \
+            -Wl,-rpath,"$libdir/rondo/mpi/lib"
 }
 
 builds_mpi_program_by_cmake() {

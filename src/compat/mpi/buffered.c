@@ -56,7 +56,8 @@ static void give_room_back(rondo_status status, void *context)
 
 static bool try_take_room(struct send_buffer *buffer, MPI_Count bytes)
 {
-    if ((buffer->bytes += bytes) <= buffer->size || buffer->address == MPI_BUFFER_AUTOMATIC)
+    MPI_Count in_use = atomic_fetch_add(&buffer->bytes, bytes);
+    if (in_use + bytes <= buffer->size || buffer->address == MPI_BUFFER_AUTOMATIC)
         return true;
     buffer->bytes -= bytes;
     return false;
