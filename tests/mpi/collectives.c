@@ -30,7 +30,8 @@ static void run_trials(void (*run)(struct trial *), bool uneven)
         integers_open(&trial.in, (rank + i / 2) % 2);
         integers_open(&trial.out, (rank + i) % 2);
         run(&trial);
-        EXPECT(integers_close(&trial.in) & integers_close(&trial.out));
+        EXPECT(integers_close(&trial.in));
+        EXPECT(integers_close(&trial.out));
     }
 }
 

@@ -42,7 +42,8 @@ static void groups_combine(void)
     EXPECT(result == (size == 3 ? MPI_SIMILAR : MPI_UNEQUAL) && holds(made, 3, (int[]){2, 0, 1}));
     MPI_Group_rank(b, &result);
     EXPECT(result == (rank == 1 || rank == 2 ? 2 - rank : MPI_UNDEFINED));
-    EXPECT(holds(a, 2, (int[]){2, 0}) & holds(b, 2, (int[]){2, 1}));
+    EXPECT(holds(a, 2, (int[]){2, 0}));
+    EXPECT(holds(b, 2, (int[]){2, 1}));
     MPI_Group_free(&world);
 }
 

@@ -51,7 +51,8 @@ static void each_mode_delivers(void)
         send_in_mode(i / FORMS, i % FORMS, &in);
         MPI_Wait(&request, &status);
         EXPECT(came(&status, previous, TAG, LENGTH) && request == MPI_REQUEST_NULL);
-        EXPECT(integers_close(&in) & integers_close(&out));
+        EXPECT(integers_close(&in));
+        EXPECT(integers_close(&out));
     }
     void *detached;
     int bytes;
@@ -110,7 +111,8 @@ static void persistent_requests_send_fresh_data(void)
     EXPECT(came(&statuses[0], MPI_ANY_SOURCE, MPI_ANY_TAG, 0));
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
-    EXPECT(integers_close(&in) & integers_close(&out));
+    EXPECT(integers_close(&in));
+    EXPECT(integers_close(&out));
 }
 
 static void a_buffer_is_replaced(void)
@@ -126,7 +128,8 @@ static void a_buffer_is_replaced(void)
         EXPECT(came(&status, previous, TAG, LENGTH));
         MPI_Sendrecv_replace(both.buffer, LENGTH, both.type, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0,
                              WORLD, &status);
-        EXPECT(came(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0) & integers_close(&both));
+        EXPECT(came(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0));
+        EXPECT(integers_close(&both));
     }
 }
 
@@ -199,7 +202,8 @@ static void freed_requests_still_deliver(void)
     MPI_Sendrecv(NULL, 0, MPI_INT, next, TAG, NULL, 0, MPI_INT, previous, TAG, WORLD,
                  MPI_STATUS_IGNORE);
     MPI_Barrier(WORLD);
-    EXPECT(integers_close(&in) & integers_close(&out));
+    EXPECT(integers_close(&in));
+    EXPECT(integers_close(&out));
 }
 
 static int query(void *state, MPI_Status *status)

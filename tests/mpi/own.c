@@ -1,5 +1,6 @@
 /* What Rondo's MPI does that others need not, and what MPI 3 lacks. It runs on two ranks, each a
  * node of its own. With an argument it makes that mistake instead. */
+#include "src/compat/mpi/include/mpi.h"
 #include "tests/mpi/suite.h"
 
 #include <rondo.h>

@@ -96,8 +96,9 @@ static void make_indexed(struct model *model, const struct model *item)
     int count = 1 + random_below(MOST_BLOCKS), first = random_below(count),
         place = random_below(5) - 2;
     bool in_bytes = random_below(2), even = random_below(2);
-    int lengths[MOST_BLOCKS], places[MOST_BLOCKS];
-    MPI_Aint bytes[MOST_BLOCKS], unit = in_bytes ? round_up(extent_of(item)) : extent_of(item);
+    int lengths[MOST_BLOCKS] = {0}, places[MOST_BLOCKS] = {0};
+    MPI_Aint bytes[MOST_BLOCKS] = {0},
+             unit = in_bytes ? round_up(extent_of(item)) : extent_of(item);
     for (int i = 0; i < count; i++)
         lengths[i] = i && even ? lengths[0] : i ? random_below(4) : 1 + random_below(3);
     for (int turn = 0; turn < count; turn++) {

@@ -78,7 +78,8 @@ static void try_reduction(enum kind kind, enum form form, bool in_place, MPI_Op 
     if (in_place || kind == EXCLUSIVE_SCAN) /* MPI leaves the rest undefined */
         buffer_write(out.buffer + skipped, out.expected + skipped,
                      sizeof out.expected - skipped * sizeof(int));
-    EXPECT(integers_close(&in) & integers_close(&out));
+    EXPECT(integers_close(&in));
+    EXPECT(integers_close(&out));
 }
 
 static void each_reduction_sums(void)
@@ -106,7 +107,8 @@ static bool reduces_to(MPI_Datatype type, MPI_Op op, const void *inputs, const v
     for (int peer = 1; peer < size; peer++)
         MPI_Reduce_local(each + peer * bytes, local, 1, type, op);
     size_t used = type == MPI_LONG_DOUBLE ? 10 : bytes; /* x86 pads it */
-    return buffer_ends_as(shared, expected, used) & buffer_ends_as(local, expected, used);
+    bool good = buffer_ends_as(shared, expected, used);
+    return buffer_ends_as(local, expected, used) && good;
 }
 
 /* `formula` gives the input of `peer`, and `step` takes it, as b, into the result a. */

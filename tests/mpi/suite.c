@@ -80,7 +80,7 @@ void finish(enum form form)
     bool is_persistent = form == PERSISTENT && MPI_VERSION >= 4;
     if (is_persistent)
         MPI_Start(&pending);
-    if (form != BLOCKING)
+    if (form == NONBLOCKING || is_persistent)
         MPI_Wait(&pending, MPI_STATUS_IGNORE);
     if (is_persistent)
         MPI_Request_free(&pending);

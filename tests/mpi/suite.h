@@ -3,7 +3,9 @@
 #ifndef RONDO_TESTS_MPI_SUITE_H
 #define RONDO_TESTS_MPI_SUITE_H
 
+#ifndef MPI_VERSION
 #include <mpi.h>
+#endif
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -64,15 +66,15 @@ extern MPI_Request pending;
 void finish(enum form form);
 
 #if MPI_VERSION >= 4
-#define MAKE_PERSISTENT(name, iname, ...) name##_init(__VA_ARGS__, MPI_INFO_NULL, &pending)
+#define MAKE_PERSISTENT(name, ...) name##_init(__VA_ARGS__, MPI_INFO_NULL, &pending)
 #else
-#define MAKE_PERSISTENT(name, iname, ...) iname(__VA_ARGS__, &pending)
+#define MAKE_PERSISTENT(name, ...) name(__VA_ARGS__)
 #endif
 
-#define IN_FORM(form, name, iname, ...)                                   \
-    ((form) == BLOCKING      ? name(__VA_ARGS__)                          \
-     : (form) == NONBLOCKING ? iname(__VA_ARGS__, &pending)               \
-                             : MAKE_PERSISTENT(name, iname, __VA_ARGS__), \
+#define IN_FORM(form, name, iname, ...)                            \
+    ((form) == BLOCKING      ? name(__VA_ARGS__)                   \
+     : (form) == NONBLOCKING ? iname(__VA_ARGS__, &pending)        \
+                             : MAKE_PERSISTENT(name, __VA_ARGS__), \
      finish(form))
 
 /* Integers in the suite's memory, side by side or with gaps, and what they should become. */

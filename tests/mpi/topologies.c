@@ -49,7 +49,8 @@ static void try_collective(const struct neighborhood *around, enum kind kind, en
     else
         IN_FORM(form, MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, in.buffer, counts, from,
                 in_types, out.buffer, counts, to, out_types, comm);
-    EXPECT(integers_close(&in) & integers_close(&out));
+    EXPECT(integers_close(&in));
+    EXPECT(integers_close(&out));
 }
 
 /* A receive of anything stands by, and must get none of it. It frees the communicator. */

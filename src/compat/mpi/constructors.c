@@ -68,6 +68,8 @@ int mpi_type_dup(struct datatype *oldtype, MPI_Datatype *newtype)
 {
     struct datatype *type;
     int code = make_regular(1, 1, 0, 0, oldtype, &type);
+    if (!type)
+        return code;
     TRY(datatype_publish(type, code, MPI_COMBINER_DUP, false, &(struct argument){0}, oldtype,
                          newtype));
     type->committed = oldtype->committed;

@@ -164,14 +164,15 @@ int mpi_type_get_value_index(struct datatype *value_type, struct datatype *index
 
 int mpi_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
 {
-    static const MPI_Datatype classes[][4] = {
+    enum { SIZES = 4 };
+    static const MPI_Datatype classes[][SIZES] = {
         {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8},
         {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16},
         {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32},
     };
     if (typeclass < MPI_TYPECLASS_INTEGER || typeclass > MPI_TYPECLASS_COMPLEX)
         return REFUSE(MPI_ERR_ARG, "typeclass is %d, which is no MPI_TYPECLASS", typeclass);
-    for (size_t i = 0; i < COUNT_OF(*classes); i++) {
+    for (int i = 0; i < SIZES; i++) {
         const struct datatype *type =
             object_of(classes[typeclass - MPI_TYPECLASS_INTEGER][i], KIND_DATATYPE);
         if (type->size == size) {

@@ -41,26 +41,33 @@ int stage_copy(struct request *call, const struct data *data, enum access access
 }
 
 /* An empty block's datatype is not looked at, since programs leave it unset. */
+static int mixed_block_at(const struct blocks *blocks, int i, struct data *block, MPI_Count *bytes)
+{
+    if (!blocks->types)
+        return refuse_null("the array of types");
+    block->type = object_of(block->count ? blocks->types[i] : MPI_BYTE, KIND_DATATYPE);
+    if (blocks->buffer != MPI_IN_PLACE)
+        block->buffer = displaced(blocks->buffer, number_at(blocks->displacements, i));
+    return data_check(block, bytes);
+}
+
 int block_at(const struct blocks *blocks, int i, struct data *block, MPI_Count *bytes)
 {
     *block = (struct data){blocks->buffer, blocks->count, blocks->type};
     if (blocks->form != EVEN) {
-        if (!blocks->counts.items || !blocks->displacements.items ||
-            (blocks->form == MIXED && !blocks->types))
-            return refuse_null("an array of counts, displacements or types");
+        if (!blocks->counts.items || !blocks->displacements.items)
+            return refuse_null("the array of counts or displacements");
         block->count = number_at(blocks->counts, i);
     }
     if (blocks->form == MIXED)
-        block->type = object_of(block->count ? blocks->types[i] : MPI_BYTE, KIND_DATATYPE);
-    /* With an address for a displacement, the buffer is MPI_BOTTOM. */
+        return mixed_block_at(blocks, i, block, bytes);
+    TRY(data_check(block, bytes));
     MPI_Count offset = blocks->form == EVEN ? block->count : number_at(blocks->displacements, i);
-    if (blocks->form != MIXED || blocks->buffer != MPI_BOTTOM)
-        TRY(data_check(block, bytes));
-    if ((blocks->form == EVEN && __builtin_mul_overflow(offset, i, &offset)) ||
-        (blocks->form != MIXED && __builtin_mul_overflow(offset, block->type->extent, &offset)))
+    if (__builtin_mul_overflow(offset, blocks->form == EVEN ? i : 1, &offset) ||
+        __builtin_mul_overflow(offset, block->type->extent, &offset))
         return REFUSE(MPI_ERR_ARG, "block %d lies beyond any memory", i);
     block->buffer = displaced(block->buffer, offset);
-    return data_check(block, bytes);
+    return MPI_SUCCESS;
 }
 
 static int stage_all_blocks(struct request *call, const struct blocks *blocks, enum access access,
