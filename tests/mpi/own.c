@@ -255,6 +255,14 @@ static void what_is_absent_says_so(void)
     EXPECT(!strcmp(name, "MPI_DATATYPE_NULL") && info == MPI_INFO_NULL);
 }
 
+static void each_size_finds_its_type(void)
+{
+    MPI_Datatype integer, real;
+    MPI_Type_match_size(MPI_TYPECLASS_INTEGER, 16, &integer);
+    MPI_Type_match_size(MPI_TYPECLASS_REAL, 8, &real);
+    EXPECT(integer == MPI_INTEGER16 && real == MPI_REAL8);
+}
+
 static void handles_become_numbers(void)
 {
     MPI_Info info;
@@ -316,6 +324,7 @@ static const struct test tests[] = {
     {"an error code goes after its string, and before its class", codes_are_removed_in_order,
      false},
     {"null handles have names, and Fortran has no description", what_is_absent_says_so, false},
+    {"a class and a size find their datatype, up to 16 bytes", each_size_finds_its_type, false},
     {"handles become numbers and come back", handles_become_numbers, false},
     {"external32 is big-endian and has no gaps", external32_is_big_endian, false},
     {"external32 narrows a long and widens a long double", external32_has_fixed_sizes, false},

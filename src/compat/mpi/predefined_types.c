@@ -164,9 +164,9 @@ int mpi_type_get_value_index(struct datatype *value_type, struct datatype *index
 
 int mpi_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
 {
-    enum { SIZES = 4 };
+    enum { SIZES = 5 };
     static const MPI_Datatype classes[][SIZES] = {
-        {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8},
+        {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16},
         {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16},
         {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32},
     };
@@ -175,7 +175,7 @@ int mpi_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
     for (int i = 0; i < SIZES; i++) {
         const struct datatype *type =
             object_of(classes[typeclass - MPI_TYPECLASS_INTEGER][i], KIND_DATATYPE);
-        if (type->size == size) {
+        if (type && type->size == size) {
             *datatype = type->object.handle;
             return MPI_SUCCESS;
         }

@@ -61,6 +61,8 @@ int block_at(const struct blocks *blocks, int i, struct data *block, MPI_Count *
     }
     if (blocks->form == MIXED)
         return mixed_block_at(blocks, i, block, bytes);
+    if (!block->type)
+        return REFUSE(MPI_ERR_TYPE, "the buffer's type is not a valid datatype");
     TRY(data_check(block, bytes));
     MPI_Count offset = blocks->form == EVEN ? block->count : number_at(blocks->displacements, i);
     if (__builtin_mul_overflow(offset, blocks->form == EVEN ? i : 1, &offset) ||
