@@ -22,22 +22,32 @@ enum {
             memcpy(right + i * sizeof b, &b, sizeof b); \
         }
 
+/* clang-format off */
 #define BITS_LOOPS(type, unused) \
-    LOOP(type, BAND, a &b) LOOP(type, BOR, a | b) LOOP(type, BXOR, a ^ b)
+    LOOP(type, BAND, a & b) \
+    LOOP(type, BOR, a | b) \
+    LOOP(type, BXOR, a ^ b)
 #define TRUTH_LOOPS(type, unused) \
-    LOOP(type, LAND, a &&b) LOOP(type, LOR, a || b) LOOP(type, LXOR, !a != !b)
-#define COMPLEX_LOOPS(type, unused) LOOP(type, SUM, a + b) LOOP(type, PROD, (a) * (b))
+    LOOP(type, LAND, a && b) \
+    LOOP(type, LOR, a || b) \
+    LOOP(type, LXOR, !a != !b)
+#define COMPLEX_LOOPS(type, unused) \
+    LOOP(type, SUM, a + b) \
+    LOOP(type, PROD, a * b)
 
 /* As in Rondo's own reductions, NaN is passed on and integers wrap. */
-#define REAL_LOOPS(type, unused)                         \
-    COMPLEX_LOOPS(type, unused)                          \
+#define REAL_LOOPS(type, unused) \
+    COMPLEX_LOOPS(type, unused) \
     LOOP(type, MIN, a < b || __builtin_isnan(a) ? a : b) \
     LOOP(type, MAX, a > b || __builtin_isnan(a) ? a : b)
-#define INTEGER_LOOPS(type, unused)                                               \
-    BITS_LOOPS(type, unused)                                                      \
-    TRUTH_LOOPS(type, unused) LOOP(type, SUM, (uint64_t)a + (uint64_t)b)          \
-        LOOP(type, PROD, (uint64_t)a *(uint64_t)b) LOOP(type, MIN, a < b ? a : b) \
-            LOOP(type, MAX, a > b ? a : b)
+#define INTEGER_LOOPS(type, unused) \
+    BITS_LOOPS(type, unused) \
+    TRUTH_LOOPS(type, unused) \
+    LOOP(type, SUM, (uint64_t)a + (uint64_t)b) \
+    LOOP(type, PROD, (uint64_t)a * (uint64_t)b) \
+    LOOP(type, MIN, a < b ? a : b) \
+    LOOP(type, MAX, a > b ? a : b)
+/* clang-format on */
 
 #define PAIR_LOOPS(value_type, index_type)                                                   \
     struct __attribute__((packed)) {                                                         \

@@ -7,12 +7,21 @@
 enum { NOT_IN_RONDO = -1 };
 
 /* Name, Rondo's operator. */
-#define FOR_EACH_OPERATION(X)                                                                      \
-    X(SUM, RONDO_SUM)                                                                              \
-    X(PROD, RONDO_PRODUCT) X(MIN, RONDO_MIN) X(MAX, RONDO_MAX) X(BAND, RONDO_AND) X(BOR, RONDO_OR) \
-        X(BXOR, RONDO_XOR) X(LAND, RONDO_AND) X(LOR, RONDO_OR) X(LXOR, RONDO_XOR)                  \
-            X(MINLOC, NOT_IN_RONDO) X(MAXLOC, NOT_IN_RONDO) X(REPLACE, NOT_IN_RONDO)               \
-                X(NO_OP, NOT_IN_RONDO)
+#define FOR_EACH_OPERATION(X) \
+    X(SUM, RONDO_SUM)         \
+    X(PROD, RONDO_PRODUCT)    \
+    X(MIN, RONDO_MIN)         \
+    X(MAX, RONDO_MAX)         \
+    X(BAND, RONDO_AND)        \
+    X(BOR, RONDO_OR)          \
+    X(BXOR, RONDO_XOR)        \
+    X(LAND, RONDO_AND)        \
+    X(LOR, RONDO_OR)          \
+    X(LXOR, RONDO_XOR)        \
+    X(MINLOC, NOT_IN_RONDO)   \
+    X(MAXLOC, NOT_IN_RONDO)   \
+    X(REPLACE, NOT_IN_RONDO)  \
+    X(NO_OP, NOT_IN_RONDO)
 
 /* Name, family, C type, Rondo's type or for a pair the type of its index. Integers are in the order
  * of their sizes. */

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { YIELD_MICROSECONDS = 500000 };
+
 struct errhandler {
     struct object object;
     MPI_Comm_errhandler_function *function;
@@ -37,13 +39,10 @@ void errhandler_release(struct errhandler *handler)
         object_destroy(&handler->object);
 }
 
-/* The launcher ends the other ranks only if the status is not 0. Nothing runs at exit, since other
- * threads may be inside calls. */
-static _Noreturn void end_job(int code, const char *reason)
+/* The other ranks hear of the death, and the launcher ends them if the status is not 0. Nothing
+ * runs at exit, since other threads may be inside calls. */
+static _Noreturn void end_job(int code)
 {
-    struct comm *world = object_of(MPI_COMM_WORLD, KIND_COMM);
-    if (world)
-        rondo_comm_abort(world->rondo, reason);
     fflush(NULL);
     _exit(code & 0xff ? code & 0xff : EXIT_FAILURE);
 }
@@ -63,7 +62,7 @@ int mpi_abort(struct comm *comm, int errorcode)
     char reason[64];
     snprintf(reason, sizeof reason, "MPI_Abort was called with code %d", errorcode);
     print_failure(reason);
-    end_job(errorcode, reason);
+    end_job(errorcode);
 }
 
 static void call_handler(const struct comm *comm, int code)
@@ -73,7 +72,9 @@ static void call_handler(const struct comm *comm, int code)
         char text[2 * MPI_MAX_ERROR_STRING];
         snprintf(text, sizeof text, "%s (%s)", error_message(), error_class_name(code));
         print_failure(text);
-        end_job(code, text);
+        if (code == MPI_ERR_PROC_ABORTED) /* so that the job's status is the culprit's */
+            usleep(YIELD_MICROSECONDS);
+        end_job(code);
     }
     MPI_Comm handle = comm->object.handle;
     if (handler->function)
