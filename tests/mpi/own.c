@@ -188,6 +188,7 @@ static void mistakes_are_named(void)
     EXPECT(fails(MPI_Bcast(data, 1, MPI_INT, 2, WORLD), MPI_ERR_ROOT, "root is 2"));
     EXPECT(fails(MPI_Scan(MPI_IN_PLACE, data, 1, MPI_FLOAT, MPI_BOR, WORLD), MPI_ERR_OP,
                  "MPI_BOR cannot reduce MPI_FLOAT"));
+    EXPECT(fails(MPI_Comm_get_name(NULL, (char *)data, data), MPI_ERR_COMM, "not a valid"));
     EXPECT(fails(MPI_Comm_size(WORLD, NULL), MPI_ERR_ARG, "size is NULL"));
     EXPECT(fails(MPI_Isend(NULL, 1, MPI_INT, 0, 0, WORLD, &request), MPI_ERR_BUFFER, "is NULL"));
     EXPECT(fails(MPI_Start(&request), MPI_ERR_REQUEST, "not a valid request"));
@@ -263,6 +264,31 @@ static void each_size_finds_its_type(void)
     EXPECT(integer == MPI_INTEGER16 && real == MPI_REAL8);
 }
 
+/* The large message cannot leave before its receive. */
+static void a_flush_waits_for_buffered_sends(void)
+{
+    enum { BYTES = 1 << 20 };
+    char *large, *small;
+    int flushed, size_detached;
+    MPI_Request requests[2];
+    MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &large);
+    MPI_Alloc_mem(1, MPI_INFO_NULL, &small);
+    *small = large[BYTES - 1] = (char)rank;
+    MPI_Comm_attach_buffer(WORLD, MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(large, BYTES, MPI_CHAR, next, 0, WORLD);
+    MPI_Comm_iflush_buffer(WORLD, &requests[0]);
+    MPI_Test(&requests[0], &flushed, MPI_STATUS_IGNORE);
+    MPI_Isendrecv_replace(small, 1, MPI_CHAR, next, 1, previous, 1, WORLD, &requests[1]);
+    MPI_Barrier(WORLD);
+    MPI_Recv(large, BYTES, MPI_CHAR, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(!flushed && large[BYTES - 1] == previous && *small == previous);
+    MPI_Free_mem(large);
+    MPI_Free_mem(small);
+    MPI_Comm_detach_buffer(WORLD, &large, &size_detached);
+    EXPECT(large == MPI_BUFFER_AUTOMATIC);
+}
+
 static void handles_become_numbers(void)
 {
     MPI_Info info;
@@ -325,6 +351,7 @@ static const struct test tests[] = {
      false},
     {"null handles have names, and Fortran has no description", what_is_absent_says_so, false},
     {"a class and a size find their datatype, up to 16 bytes", each_size_finds_its_type, false},
+    {"a flush waits for a communicator's buffered sends", a_flush_waits_for_buffered_sends, false},
     {"handles become numbers and come back", handles_become_numbers, false},
     {"external32 is big-endian and has no gaps", external32_is_big_endian, false},
     {"external32 narrows a long and widens a long double", external32_has_fixed_sizes, false},

@@ -207,9 +207,12 @@ int mpi_comm_get_parent(MPI_Comm *parent)
     return MPI_SUCCESS;
 }
 
-int mpi_comm_get_name(struct comm *comm, char *name, int *resultlen)
+int mpi_comm_get_name(MPI_Comm comm, char *name, int *resultlen)
 {
-    return name_get(comm ? comm->name : "MPI_COMM_NULL", name, resultlen);
+    const struct comm *named = object_of(comm, KIND_COMM);
+    if (!named && comm != MPI_COMM_NULL)
+        return refuse_handle(KIND_COMM, "comm");
+    return name_get(named ? named->name : "MPI_COMM_NULL", name, resultlen);
 }
 
 int mpi_comm_set_name(struct comm *comm, const char *name)

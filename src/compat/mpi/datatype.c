@@ -191,9 +191,12 @@ int mpi_type_get_true_extent(struct datatype *datatype, MPI_Count *true_lb, MPI_
     return MPI_SUCCESS;
 }
 
-int mpi_type_get_name(struct datatype *datatype, char *name, int *resultlen)
+int mpi_type_get_name(MPI_Datatype datatype, char *name, int *resultlen)
 {
-    return name_get(datatype ? datatype->name : "MPI_DATATYPE_NULL", name, resultlen);
+    const struct datatype *named = object_of(datatype, KIND_DATATYPE);
+    if (!named && datatype != MPI_DATATYPE_NULL)
+        return refuse_handle(KIND_DATATYPE, "datatype");
+    return name_get(named ? named->name : "MPI_DATATYPE_NULL", name, resultlen);
 }
 
 int mpi_type_set_name(struct datatype *datatype, const char *name)

@@ -108,6 +108,7 @@ function parse_parameters(text,    items, i, item) {
         names[i] = types[i] = item
         sub(/.*[ *]/, "", names[i])
         sub(/ .*/, "", types[i])
+        raw[i] = types[i] ~ /^MPI_/
         types[i] = qualified(types[i])
         has_large_form = has_large_form || types[i] in wide
     }
@@ -122,7 +123,7 @@ function declaration(i, type) {
 }
 
 function is_handle(i) {
-    return types[i] in object && stars[i] brackets[i] == "" && result == ""
+    return types[i] in object && stars[i] brackets[i] == "" && !raw[i] && result == ""
 }
 
 function is_numbers(i) {
