@@ -117,6 +117,16 @@ builds_mpi_program_by_cmake() {
         env -u MAKEFLAGS cmake --build . && runs_mpi_program
 }
 
+knows_the_way_to_the_library() {
+    readelf --dynamic "$scratch/user" | grep -E "R(UN)?PATH.*$(configured libdir)"
+}
+
+# The installation is not where it was configured to be.
+preloads_nccl() {
+    ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 run_installed "$bindir/rondo-run" --nccl \
+        -n 1 cat /proc/self/maps | grep -F "$libdir/rondo/nccl/lib/libnccl.so.2"
+}
+
 shadows_no_mpi() {
     diff <(find "$root" -name mpi.h -o -name 'libmpi*.so.1' -o -name 'mpic*' | sort) \
         <(printf '%s\n' "$libdir"/rondo/mpi/{include/mpi.h,lib/libmpi_abi.so.1})
@@ -137,6 +147,8 @@ check "each program and function has its man page" has_all_man_pages
 check "a C program builds through pkg-config, and runs under rondo-run" \
     builds_and_runs "${cc[@]}" -std=c99
 check "a C++ program does too" builds_and_runs "${CXX:-c++}" -std=c++11 -x c++
+check "it needs no LD_LIBRARY_PATH once installed" knows_the_way_to_the_library
+check "rondo-run finds the stand-in for NCCL" preloads_nccl
 check "rondo-bench runs" run_installed "$bindir/rondo-bench" all_gather --threads 2 --max 64
 check "MPI is in a folder of its own" shadows_no_mpi
 check "an MPI program builds with rondo-mpicc, and runs" \
