@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* The rest of a buffer is for guards, shifts and gaps. */
@@ -189,11 +190,18 @@ static void run_chosen_cases(const struct rank *self, const struct memory *memor
         run_case(self, memory, number);
 }
 
-void random_test(const struct rank *self, const struct memory *memory, size_t cases)
+/* Faulting in fresh pages for each case would take most of the time. */
+static void keep_freed_pages(void)
 {
-    /* Faulting in fresh pages for each case would take most of the time. */
     mallopt(M_MMAP_THRESHOLD, 2 * LARGEST_BUFFER);
     mallopt(M_TRIM_THRESHOLD, 20 * LARGEST_BUFFER);
+}
+
+void random_test(const struct rank *self, const struct memory *memory, size_t cases)
+{
+    /* Under a sanitizer, mallopt is what starts glibc's allocator, which only one thread may do. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_freed_pages);
     const char *chosen = getenv("TEST_CASES");
     if (chosen) {
         run_chosen_cases(self, memory, chosen);
