@@ -56,20 +56,6 @@ static rondo_status either(rondo_status first, rondo_status second)
     return first ? first : second;
 }
 
-static rondo_when when_of(struct run *run, int request)
-{
-    switch (run->trial.mode) {
-    case ASYNC:
-        return rondo_async(&run->requests[request]);
-    case PERSISTENT:
-        return rondo_persistent(&run->requests[request]);
-    case ON_STREAM:
-        return rondo_on(run->memory->stream);
-    default:
-        return run->trial.mode == ON_RING ? rondo_on_ring() : rondo_now();
-    }
-}
-
 static rondo_status post_shift(struct run *run)
 {
     const struct trial *trial = &run->trial;

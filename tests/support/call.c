@@ -3,7 +3,7 @@
 
 enum { SHIFT_TAG = 7 };
 
-static rondo_when when_of(struct run *run, int request)
+rondo_when when_of(struct run *run, int request)
 {
     switch (run->trial.mode) {
     case ASYNC:

@@ -72,4 +72,7 @@ void run_described(const struct trial *trial, rondo_comm *comm, const struct mem
 }
 #endif
 
+/* The trial's mode, with that one of the run's requests if the mode takes one. */
+rondo_when when_of(struct run *run, int request);
+
 #endif

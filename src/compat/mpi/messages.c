@@ -10,28 +10,28 @@ struct message {
     rondo_matched *matched;
 };
 
-int mpi_send(const void *buf, MPI_Count count, struct datatype *datatype, int dest, int tag,
-             struct comm *comm, struct request *call)
+static inline int send_with(__typeof__(rondo_send) *send, const struct data *data, int dest,
+                            int tag, struct comm *comm, struct request *call)
 {
     struct address to;
     struct span in;
     TRY(address_of_destination(comm, dest, tag, &to));
-    TRY(stage(call, &(struct data){buf, count, datatype}, dest == MPI_PROC_NULL ? UNTOUCHED : READ,
-              &in));
-    return from_rondo(rondo_send(in.start, in.bytes, RONDO_BYTE, to.peer, to.tag, comm->rondo,
-                                 request_when(call)));
+    TRY(stage(call, data, dest == MPI_PROC_NULL ? UNTOUCHED : READ, &in));
+    return from_rondo(
+        send(in.start, in.bytes, RONDO_BYTE, to.peer, to.tag, comm->rondo, request_when(call)));
+}
+
+int mpi_send(const void *buf, MPI_Count count, struct datatype *datatype, int dest, int tag,
+             struct comm *comm, struct request *call)
+{
+    return send_with(rondo_send, &(struct data){buf, count, datatype}, dest, tag, comm, call);
 }
 
 int mpi_ssend(const void *buf, MPI_Count count, struct datatype *datatype, int dest, int tag,
               struct comm *comm, struct request *call)
 {
-    struct address to;
-    struct span in;
-    TRY(address_of_destination(comm, dest, tag, &to));
-    TRY(stage(call, &(struct data){buf, count, datatype}, dest == MPI_PROC_NULL ? UNTOUCHED : READ,
-              &in));
-    return from_rondo(rondo_send_synchronous(in.start, in.bytes, RONDO_BYTE, to.peer, to.tag,
-                                             comm->rondo, request_when(call)));
+    return send_with(rondo_send_synchronous, &(struct data){buf, count, datatype}, dest, tag, comm,
+                     call);
 }
 
 static int receive(struct request *call, struct span out, struct address from, rondo_when when)
