@@ -1,4 +1,5 @@
-/* The checks of arguments that several calls share. Each failure names the argument. */
+/* The checks of arguments that several calls share. Each failure names the argument. Those on
+ * the path of a small call are inline. */
 #ifndef RONDO_API_CHECK_H
 #define RONDO_API_CHECK_H
 
@@ -6,28 +7,83 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "comm/comm.h"
+#include "transports/shm/heap.h"
 
 #define FAIL_NULL(name) FAIL(RONDO_ERROR_ARGUMENT, "%s is NULL", name)
 
+rondo_status check_unready(rondo_comm *comm, const char *name);
+
 /* That it is there, and that set-up is not at work on it. One whose set-up failed gives its error.
  */
-rondo_status check_comm(rondo_comm *comm, const char *name);
+static inline rondo_status check_comm(rondo_comm *comm, const char *name)
+{
+    if (!comm)
+        return FAIL_NULL(name);
+    return atomic_load_explicit(&comm->ready, memory_order_acquire) ? RONDO_OK
+                                                                    : check_unready(comm, name);
+}
 
-rondo_status check_type(rondo_type type, const struct type_info **info);
+static inline rondo_status check_type(rondo_type type, const struct type_info **info)
+{
+    *info = type_find(type);
+    return *info ? RONDO_OK
+                 : FAIL(RONDO_ERROR_ARGUMENT, "type is %d, which is no rondo_type", type);
+}
 
 /* Gives a buffer the size of `blocks` blocks of `count` elements. `name` is the count's. */
-rondo_status check_size(const char *name, size_t blocks, size_t count, const struct type_info *type,
-                        struct buffer *buffer);
+static inline rondo_status check_size(const char *name, size_t blocks, size_t count,
+                                      const struct type_info *type, struct buffer *buffer)
+{
+    *buffer = (struct buffer){0};
+    if (__builtin_mul_overflow(count, type->bytes, &buffer->block_bytes) ||
+        __builtin_mul_overflow(buffer->block_bytes, blocks, &buffer->bytes) ||
+        buffer->bytes > PTRDIFF_MAX)
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is %zu, which is more than any memory holds", name,
+                    count);
+    return RONDO_OK;
+}
 
 /* Gives one that has its size its base, unless it is empty. Its data starts `first` bytes on. */
-rondo_status check_base(const char *name, const void *base, size_t first,
-                        const struct type_info *type, struct buffer *buffer);
+static inline rondo_status check_base(const char *name, const void *base, size_t first,
+                                      const struct type_info *type, struct buffer *buffer)
+{
+    if (!buffer->bytes)
+        return RONDO_OK;
+    if (!base)
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is NULL, but must hold %zu bytes", name,
+                    buffer->bytes);
+    if ((uintptr_t)base & (type->alignment - 1))
+        return FAIL(RONDO_ERROR_ARGUMENT, "%s is %p, but %s needs a multiple of %zu", name, base,
+                    type->name, type->alignment);
+    buffer->base = (char *)base;
+    buffer->memory = memory_of(buffer->base + first);
+    if (!memory_on_device(buffer->memory))
+        buffer->memory.exportable = heap_may_lend(buffer->base + first, buffer->bytes);
+    return RONDO_OK;
+}
 
 /* Both of those. */
-rondo_status check_buffer(const char *name, const void *base, size_t blocks, size_t count,
-                          const struct type_info *type, struct buffer *buffer);
+static inline rondo_status check_buffer(const char *name, const void *base, size_t blocks,
+                                        size_t count, const struct type_info *type,
+                                        struct buffer *buffer)
+{
+    rondo_status status = check_size("count", blocks, count, type, buffer);
+    return status ? status : check_base(name, base, 0, type, buffer);
+}
 
-rondo_status check_overlap(const struct collective *call, size_t ranks); /* overlap.c */
+/* overlap.c */
+rondo_status check_uneven_overlap(const struct collective *call, size_t ranks);
+rondo_status refuse_overlap(void);
+
+static inline rondo_status check_overlap(const struct collective *call, size_t ranks)
+{
+    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
+    if (call->counts)
+        return check_uneven_overlap(call, ranks);
+    uintptr_t from = (uintptr_t)in->base, to = (uintptr_t)out->base;
+    bool apart = !from || !to || from + in->bytes <= to || to + out->bytes <= from;
+    return apart || call->in_place ? RONDO_OK : refuse_overlap();
+}
 
 /* That a stream of this device can touch the buffer. */
 rondo_status check_for_stream(const char *name, const struct buffer *buffer, int device);

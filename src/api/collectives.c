@@ -9,7 +9,8 @@ static rondo_status run(const struct arguments *given, rondo_comm *comm, rondo_w
     rondo_status status = submit_begin(comm, when);
     if (status)
         return status;
-    struct collective call = {0};
+    struct collective call;
+    collective_clear(&call);
     status = submit_collective(comm, &call, describe_collective(given, comm, &call), when);
     counts_release(call.counts);
     return status;

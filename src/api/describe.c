@@ -72,9 +72,10 @@ static rondo_status describe_op(rondo_op op, const rondo_comm *comm, struct coll
     return op_check(&call->op, call->type);
 }
 
-static rondo_status describe_uneven(enum place_kind kind, const struct side *side,
-                                    const struct type_info *type, size_t ranks,
-                                    struct collective *call)
+__attribute__((noinline)) static rondo_status describe_uneven(enum place_kind kind,
+                                                              const struct side *side,
+                                                              const struct type_info *type,
+                                                              size_t ranks, struct collective *call)
 {
     const struct shape *shape = &shapes[call->signature.operation][kind];
     struct buffer *buffer = &call->buffers[kind];
@@ -104,11 +105,10 @@ static rondo_status describe_uneven(enum place_kind kind, const struct side *sid
     return check_base(buffer_names[kind], side->base, first, type, buffer);
 }
 
-static rondo_status describe_even(enum place_kind kind, const struct arguments *given,
-                                  const struct type_info *type, const rondo_comm *comm,
-                                  struct collective *call)
+static rondo_status describe_even(const struct shape *shape, enum place_kind kind,
+                                  const struct arguments *given, const struct type_info *type,
+                                  const rondo_comm *comm, struct collective *call)
 {
-    const struct shape *shape = &shapes[given->operation][kind];
     struct buffer *buffer = &call->buffers[kind];
     size_t count =
         shape->blocks == OWN ? given->sides[!kind].counts[comm->rank] : given->sides[kind].count;
@@ -122,33 +122,41 @@ static rondo_status describe_even(enum place_kind kind, const struct arguments *
 }
 
 /* The uneven one comes first, as the other may take its size from there. */
-static rondo_status describe_buffers(const struct arguments *given, const struct type_info *type,
-                                     const rondo_comm *comm, struct collective *call)
+static rondo_status describe_buffers(const struct shape shape[2], const struct arguments *given,
+                                     const struct type_info *type, const rondo_comm *comm,
+                                     struct collective *call)
 {
-    const struct shape *shape = shapes[given->operation];
+    const struct shape *in = &shape[PLACE_INPUT], *out = &shape[PLACE_OUTPUT];
+    size_t ranks = (size_t)comm->size;
     rondo_status status = RONDO_OK;
-    for (int kind = PLACE_INPUT; kind <= PLACE_OUTPUT && !status; kind++)
-        if (shape[kind].blocks == UNEVEN && uses(shape[kind], comm->rank, given->root))
-            status = describe_uneven(kind, &given->sides[kind], type, (size_t)comm->size, call);
-    for (int kind = PLACE_INPUT; kind <= PLACE_OUTPUT && !status; kind++)
-        if (shape[kind].blocks != UNEVEN)
-            status = describe_even(kind, given, type, comm, call);
+    if (in->blocks == UNEVEN && uses(*in, comm->rank, given->root))
+        status = describe_uneven(PLACE_INPUT, &given->sides[PLACE_INPUT], type, ranks, call);
+    if (!status && out->blocks == UNEVEN && uses(*out, comm->rank, given->root))
+        status = describe_uneven(PLACE_OUTPUT, &given->sides[PLACE_OUTPUT], type, ranks, call);
+    if (!status && in->blocks != UNEVEN)
+        status = describe_even(in, PLACE_INPUT, given, type, comm, call);
+    if (!status && out->blocks != UNEVEN)
+        status = describe_even(out, PLACE_OUTPUT, given, type, comm, call);
     return status;
 }
 
 /* The block that a rank passes from its input to its own output. */
-static struct extent own_block(const struct collective *call, enum place_kind kind, int rank)
+static struct extent own_block(const struct shape shape[2], const struct collective *call,
+                               enum place_kind kind, int rank)
 {
-    enum blocks blocks = shapes[call->signature.operation][kind].blocks;
-    return buffer_block(&call->buffers[kind], blocks == EACH || blocks == UNEVEN ? rank : 0);
+    const struct buffer *buffer = &call->buffers[kind];
+    if (shape[kind].blocks == UNEVEN)
+        return buffer_block(buffer, rank);
+    size_t start = shape[kind].blocks == EACH ? (size_t)rank * buffer->block_bytes : 0;
+    return (struct extent){start, buffer->block_bytes};
 }
 
 static rondo_status check_own_block(const struct arguments *given, const rondo_comm *comm,
                                     const struct collective *call)
 {
     const struct shape *shape = shapes[given->operation];
-    size_t sent = own_block(call, PLACE_INPUT, comm->rank).bytes / call->element_bytes;
-    size_t received = own_block(call, PLACE_OUTPUT, comm->rank).bytes / call->element_bytes;
+    size_t sent = own_block(shape, call, PLACE_INPUT, comm->rank).bytes / call->element_bytes;
+    size_t received = own_block(shape, call, PLACE_OUTPUT, comm->rank).bytes / call->element_bytes;
     if (sent == received || (collective_traits(call) & HAS_ROOT && comm->rank != given->root))
         return RONDO_OK;
     return FAIL(RONDO_ERROR_ARGUMENT,
@@ -156,14 +164,15 @@ static rondo_status check_own_block(const struct arguments *given, const rondo_c
                 shape[PLACE_INPUT].count_name, sent, shape[PLACE_OUTPUT].count_name, received);
 }
 
-static bool is_in_place(const struct collective *call, int rank, size_t ranks)
+static bool is_in_place(const struct shape shape[2], const struct collective *call, int rank,
+                        size_t ranks)
 {
     const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
     if (!in->base || !out->base)
         return false;
-    if (!in->extents || !out->extents)
-        return in->base + own_block(call, PLACE_INPUT, rank).start ==
-               out->base + own_block(call, PLACE_OUTPUT, rank).start;
+    if (shape[PLACE_INPUT].blocks != UNEVEN || shape[PLACE_OUTPUT].blocks != UNEVEN)
+        return in->base + own_block(shape, call, PLACE_INPUT, rank).start ==
+               out->base + own_block(shape, call, PLACE_OUTPUT, rank).start;
     for (size_t i = 0; i < ranks; i++)
         if (in->extents[i].bytes != out->extents[i].bytes ||
             (in->extents[i].bytes &&
@@ -172,9 +181,9 @@ static bool is_in_place(const struct collective *call, int rank, size_t ranks)
     return true;
 }
 
-static void sign_counts(const struct arguments *given, size_t ranks, struct collective *call)
+static void sign_counts(unsigned traits, const struct arguments *given, size_t ranks,
+                        struct collective *call)
 {
-    unsigned traits = collective_traits(call);
     if (traits & SHARED_COUNTS) {
         const size_t *counts = given->sides[!given->sides[PLACE_INPUT].counts].counts;
         uint64_t digest = 0;
@@ -189,11 +198,11 @@ static void sign_counts(const struct arguments *given, size_t ranks, struct coll
     call->bytes = call->signature.count * call->element_bytes;
 }
 
-rondo_status describe_collective(const struct arguments *given, const rondo_comm *comm,
-                                 struct collective *call)
+static rondo_status describe(const struct shape shape[2], unsigned traits,
+                             const struct arguments *given, const rondo_comm *comm,
+                             struct collective *call)
 {
     const struct type_info *found;
-    unsigned traits = operation_traits[given->operation];
     size_t ranks = (size_t)comm->size;
     call->signature.operation = (uint8_t)given->operation;
     rondo_status status = check_type(given->type, &found);
@@ -202,7 +211,7 @@ rondo_status describe_collective(const struct arguments *given, const rondo_comm
     const struct type_info type = *found;
     call->type = given->type;
     call->element_bytes = type.bytes;
-    call->vector = shapes[given->operation][PLACE_INPUT].blocks == VECTOR;
+    call->vector = shape[PLACE_INPUT].blocks == VECTOR;
     call->signature.type = type.opaque ? SIGNED_OPAQUE : (uint8_t)given->type;
     call->signature.flags =
         type.opaque ? (uint32_t)(type.bytes & SIGNATURE_DETAIL_MASK) << SIGNATURE_DETAIL_SHIFT : 0;
@@ -212,12 +221,24 @@ rondo_status describe_collective(const struct arguments *given, const rondo_comm
                     comm->size - 1);
     status = traits & HAS_OP ? describe_op(given->op, comm, call) : RONDO_OK;
     if (!status)
-        status = describe_buffers(given, &type, comm, call);
+        status = describe_buffers(shape, given, &type, comm, call);
     if (!status && traits & EDGE_COUNTS)
         status = check_own_block(given, comm, call);
     if (status)
         return status;
-    sign_counts(given, ranks, call);
-    call->in_place = is_in_place(call, comm->rank, ranks);
+    sign_counts(traits, given, ranks, call);
+    call->in_place = is_in_place(shape, call, comm->rank, ranks);
     return check_overlap(call, ranks);
 }
+
+/* Each operation gets its own copy of the checks, in which its shapes are constants. */
+#define DEFINE_DESCRIBER(NAME, name, traits)                                            \
+    __attribute__((flatten)) static rondo_status describe_##name(                       \
+        const struct arguments *given, const rondo_comm *comm, struct collective *call) \
+    {                                                                                   \
+        return describe(shapes[OPERATION_##NAME], traits, given, comm, call);           \
+    }
+FOR_EACH_OPERATION(DEFINE_DESCRIBER)
+
+#define DESCRIBER(NAME, name, traits) describe_##name,
+describer *const describers[OPERATIONS] = {FOR_EACH_OPERATION(DESCRIBER)};

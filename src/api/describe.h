@@ -19,8 +19,15 @@ struct arguments {
     int root;
 };
 
+typedef rondo_status describer(const struct arguments *given, const rondo_comm *comm,
+                               struct collective *call);
+extern describer *const describers[OPERATIONS] __attribute__((visibility("hidden")));
+
 /* `call` starts as zeros. Whatever the status, the caller releases its counts. */
-rondo_status describe_collective(const struct arguments *given, const rondo_comm *comm,
-                                 struct collective *call);
+static inline rondo_status describe_collective(const struct arguments *given,
+                                               const rondo_comm *comm, struct collective *call)
+{
+    return describers[given->operation](given, comm, call);
+}
 
 #endif

@@ -139,8 +139,9 @@ static rondo_status check_when(rondo_when when)
                                  : when_check(when);
 }
 
-static rondo_status transfer(struct message_order *order, const void *data, size_t count,
-                             rondo_type type, rondo_comm *comm, rondo_when when)
+__attribute__((flatten)) static rondo_status transfer(struct message_order *order, const void *data,
+                                                      size_t count, rondo_type type,
+                                                      rondo_comm *comm, rondo_when when)
 {
     struct buffer buffer;
     rondo_status status = submit_begin(comm, when);

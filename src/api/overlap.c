@@ -25,7 +25,7 @@ static size_t add_spans(const struct buffer *buffer, bool output, size_t ranks, 
     return count;
 }
 
-static rondo_status refuse_in_and_out(void)
+rondo_status refuse_overlap(void)
 {
     return FAIL(RONDO_ERROR_ARGUMENT,
                 "in and out overlap, and yet the smaller is not this rank's own block of the "
@@ -39,7 +39,7 @@ static rondo_status check_spans(struct span *spans, size_t count)
     qsort(spans, count, sizeof *spans, by_start);
     for (const struct span *span = spans; span < spans + count; span++) {
         if (span->start < ends[!span->output])
-            return refuse_in_and_out();
+            return refuse_overlap();
         if (span->output && span->start < ends[true])
             return FAIL(RONDO_ERROR_ARGUMENT,
                         "the offsets make blocks overlap that are written, in out or in place");
@@ -48,7 +48,7 @@ static rondo_status check_spans(struct span *spans, size_t count)
     return RONDO_OK;
 }
 
-static rondo_status check_uneven(const struct collective *call, size_t ranks)
+rondo_status check_uneven_overlap(const struct collective *call, size_t ranks)
 {
     const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
     struct span *spans = calloc(2 * ranks, sizeof *spans);
@@ -60,14 +60,4 @@ static rondo_status check_uneven(const struct collective *call, size_t ranks)
     rondo_status status = check_spans(spans, count);
     free(spans);
     return status;
-}
-
-rondo_status check_overlap(const struct collective *call, size_t ranks)
-{
-    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
-    if (call->counts)
-        return check_uneven(call, ranks);
-    uintptr_t from = (uintptr_t)in->base, to = (uintptr_t)out->base;
-    bool apart = !from || !to || from + in->bytes <= to || to + out->bytes <= from;
-    return apart || call->in_place ? RONDO_OK : refuse_in_and_out();
 }

@@ -38,12 +38,8 @@ static rondo_status submit_to_host(rondo_comm *comm, struct collective *call, ro
     rondo_status status = submit_plan(comm, host_engine_planner(comm->host), call);
     if (status)
         return status;
-    if (!submit_needs_request(when)) {
-        struct rondo_request request = {.on_stack = true, .call = *call};
-        counts_hold(call->counts);
-        host_engine_submit(comm->host, &request);
-        return request_complete(&request);
-    }
+    if (!submit_needs_request(when))
+        return host_engine_run(comm->host, call);
     struct rondo_request *request;
     status = request_create(&request);
     if (status)
@@ -64,16 +60,17 @@ rondo_status submit_setup(rondo_comm *comm, struct setup_order order, rondo_when
     return status;
 }
 
-rondo_status submit_begin(rondo_comm *comm, rondo_when when)
+/* Apart, so that a host-ordered call does not pay for its large frame. */
+__attribute__((noinline)) static rondo_status
+submit_to_stream(rondo_comm *comm, const struct collective *call, rondo_when when)
 {
-    when_clear(when);
-    return check_comm(comm, "comm");
+    return submit_on_stream(comm, &(struct stream_call){.collective = *call}, when);
 }
 
 static rondo_status number_and_submit(rondo_comm *comm, struct collective *call,
                                       rondo_status checked, rondo_when when)
 {
-    rondo_status status = when_check(when);
+    rondo_status status = when.mode == WHEN_NOW ? RONDO_OK : when_check(when);
     status = status ? status : checked;
     if (!status && when.mode == WHEN_NOW)
         status = capture_check_blocking("a collective with rondo_now");
@@ -84,7 +81,7 @@ static rondo_status number_and_submit(rondo_comm *comm, struct collective *call,
     if (status)
         return health_refuse(comm, &call->signature, status);
     if (on_stream)
-        return submit_on_stream(comm, &(struct stream_call){.collective = *call}, when);
+        return submit_to_stream(comm, call, when);
     return fault_status(&comm->fault) ? fault_report(&comm->fault, &call->signature)
                                       : submit_to_host(comm, call, when);
 }

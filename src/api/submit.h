@@ -2,12 +2,17 @@
 #ifndef RONDO_API_SUBMIT_H
 #define RONDO_API_SUBMIT_H
 
+#include "api/check.h"
 #include "api/when.h"
 #include "base/trace.h"
 #include "comm/setup.h"
 
 /* What every operation starts with. After a failure here the call has taken no number. */
-rondo_status submit_begin(rondo_comm *comm, rondo_when when);
+static inline rondo_status submit_begin(rondo_comm *comm, rondo_when when)
+{
+    when_clear(when);
+    return check_comm(comm, "comm");
+}
 
 /* `checked` is what the check of the other arguments gave. A refused call still takes its number,
  * so the communicator stays usable if every rank's was refused. */

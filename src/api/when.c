@@ -54,7 +54,7 @@ rondo_status when_check(rondo_when when)
 
 void when_wait(struct rondo_request *request)
 {
-    int64_t began = request->on_stack ? 0 : trace_begin();
+    int64_t began = trace_begin();
     host_wait(request);
     if (began && request->strand)
         trace_span(&request->call.signature,

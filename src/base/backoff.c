@@ -8,20 +8,11 @@
 static const double yield_seconds = 0.02;
 static const double longest_sleep = 0.001;
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 double backoff_pause(struct backoff *backoff)
 {
     if (backoff_spinning(backoff)) {
         backoff->polls++;
-        relax();
+        backoff_relax();
         return 0;
     }
     double now = clock_now();

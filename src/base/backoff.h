@@ -13,6 +13,16 @@ struct backoff {
 
 enum { BACKOFF_SPINS = 400 };
 
+/* One pause of a spin. */
+static inline void backoff_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 /* Call it after a poll that found nothing. Gives the seconds waited once it sleeps, else 0. */
 double backoff_pause(struct backoff *backoff);
 

@@ -9,7 +9,7 @@
 enum { ERROR_TEXT_BYTES = 640 };
 
 /* Sets what rondo_last_error gives this thread. An argument may be rondo_last_error() itself. */
-void error_write(const char *format, ...) PRINTF_LIKE(1);
+void error_write(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
 
 /* return FAIL(RONDO_ERROR_ARGUMENT, "comm is NULL"); A macro, so that analysers see the status. */
 #define FAIL(status, ...) (error_write(__VA_ARGS__), (status))

@@ -3,11 +3,25 @@
 
 #include "device/device.h"
 
+#include <stdatomic.h>
 #include <string.h>
+
+/* The table never changes once it has been asked for, and every call's buffers come by here. The
+ * release of `known` publishes it, and what it points to. */
+static const rondo_device_table *remembered_table(void)
+{
+    static _Atomic(const rondo_device_table *) table;
+    static atomic_bool known;
+    if (!atomic_load_explicit(&known, memory_order_acquire)) {
+        atomic_store_explicit(&table, device_table(), memory_order_relaxed);
+        atomic_store_explicit(&known, true, memory_order_release);
+    }
+    return atomic_load_explicit(&table, memory_order_relaxed);
+}
 
 struct memory memory_of(const void *address)
 {
-    const rondo_device_table *table = device_table();
+    const rondo_device_table *table = remembered_table();
     if (!table || !address)
         return (struct memory){0};
     rondo_memory found = table->memory_of(address);

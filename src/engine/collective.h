@@ -44,6 +44,18 @@ struct collective {
     const struct plan *plan;
 };
 
+/* In pieces, since compilers clear the whole with a string instruction that is slow to start. */
+static inline void collective_clear(struct collective *call)
+{
+    enum { PIECE = 64, REST = sizeof *call % PIECE };
+    _Static_assert(sizeof *call / PIECE == 3, "three pieces and the rest");
+    char *bytes = (char *)call;
+    memset(bytes, 0, PIECE);
+    memset(bytes + PIECE, 0, PIECE);
+    memset(bytes + 2 * (size_t)PIECE, 0, PIECE);
+    memset(bytes + 3 * (size_t)PIECE, 0, REST);
+}
+
 static inline void counts_hold(struct counts *counts)
 {
     if (counts)

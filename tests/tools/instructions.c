@@ -91,13 +91,13 @@ static const struct counted {
     int times;
     long on_2_ranks, on_8_ranks, atomics;
 } calls[] = {
-    {"all_gather", all_gather, ONCE, 2084, 4031, 1},
-    {"all_reduce", all_reduce, ONCE, 2576, 3974, 1},
-    {"broadcast_as_root", broadcast_as_root, ONCE, 1857, 1863, 1},
-    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 1522, 1621, 1},
-    {"barrier", barrier, ONCE, 1790, 3605, 1},
-    {"send", send, SERIES, 796, 796, 1},
-    {"receive", receive, ONCE, 1364, 1364, 2},
+    {"all_gather", all_gather, ONCE, 844, 1331, 1},
+    {"all_reduce", all_reduce, ONCE, 1199, 1851, 1},
+    {"broadcast_as_root", broadcast_as_root, ONCE, 755, 755, 1},
+    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 713, 713, 1},
+    {"barrier", barrier, ONCE, 738, 1159, 1},
+    {"send", send, SERIES, 392, 392, 1},
+    {"receive", receive, ONCE, 410, 410, 1},
 };
 
 static void save_path(const struct rank *self, const char *name)

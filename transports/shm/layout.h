@@ -1,49 +1,13 @@
 /* What lies in a link's segment, and what each rank keeps to itself.
  *
- * A queue has one writer. Each rank writes one queue to each peer, and one that all of them read.
- * A message is a cell, which is one cache line, and takes one of three forms: its payload lies in
- * the cell, beside the flag; or in the queue's ring; or in the sender's own buffer, as a loan.
+ * Each rank writes one queue to each peer, and one that all of them read.
  */
 #ifndef RONDO_TRANSPORTS_SHM_LAYOUT_H
 #define RONDO_TRANSPORTS_SHM_LAYOUT_H
 
-#include "base/util.h"
+#include "transports/shm/queue.h"
 #include "transports/shm/shm.h"
 #include "transports/shm/view.h"
-
-#include <stdalign.h>
-
-enum { CELLS = 64, CELL_PAYLOAD = 32 };
-
-/* Processors fetch lines in pairs, so what different ranks write is kept this far apart. */
-#define APART (2 * CACHE_LINE)
-
-struct loan {
-    const void *address;
-    uint64_t bytes;
-    struct memory memory;
-    uint32_t exported; /* where a device_export lies in the ring, for other processes */
-};
-
-#define CELL_IS_LOAN UINT32_MAX
-
-struct cell {
-    /* The message's number, from 1. Its release store publishes the cell and the payload. */
-    alignas(CACHE_LINE) _Atomic uint32_t sequence;
-    uint32_t bytes; /* or CELL_IS_LOAN */
-    struct signature signature;
-    union {
-        char payload[CELL_PAYLOAD];
-        uint32_t offset; /* in the ring */
-        struct loan loan;
-    };
-};
-_Static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
-
-struct queue {
-    struct cell cells[CELLS];
-    char ring[];
-};
 
 /* What one rank tells the others; only it writes here. */
 struct desk {
@@ -68,27 +32,6 @@ struct guest_book {
     atomic_int guests[];
 };
 
-/* The writer's side of a queue. Positions in the ring grow for ever, and wrap with their type. */
-struct outlet {
-    struct queue *queue;
-    uint32_t sent, released; /* the second as last seen */
-    uint32_t last_loan;      /* the number of the last message that was one */
-    uint32_t head;           /* where the next payload may start */
-    uint32_t starts[CELLS];  /* where each message that is not released starts */
-    uint32_t reserved;       /* where the payload between reserve and commit starts */
-    bool lending;
-    bool introduced; /* it is in the reader's guest book */
-};
-
-struct inlet {
-    struct queue *queue;
-    _Atomic uint32_t *released;
-    uint32_t next; /* the messages released so far */
-    bool fetched;  /* the oldest is a loan, and has been copied to the link's buffer */
-    char *buffer;
-    size_t buffer_bytes;
-};
-
 struct shm_link {
     struct link link;
     struct fault *fault;
@@ -106,7 +49,6 @@ struct shm_link {
     size_t desk_bytes;    /* with the guest book that follows each */
     int *senders;         /* the ranks read from this one's guest book so far */
     int sender_count;
-    uint32_t ring_bytes;    /* a power of two */
     struct outlet *outlets; /* to each member; the one at `self` is the shared queue */
     struct inlet *inlets;
     struct view *views; /* of each member's heap; NULL until one is read */

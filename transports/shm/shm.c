@@ -23,9 +23,9 @@ static int outlet_index(const struct shm_link *link, struct edge edge)
     return edge.shared ? link->self : member_index(link, edge.peer);
 }
 
-static struct inlet *inlet_of(const struct shm_link *link, struct edge edge)
+struct inlet *shm_inlet(struct link *link, struct edge edge)
 {
-    return &link->inlets[inlet_index(member_index(link, edge.peer), edge.shared)];
+    return &shm(link)->inlets[inlet_index(member_index(shm(link), edge.peer), edge.shared)];
 }
 
 /* This reads lines that other ranks write, so it is left until the queue looks full. */
@@ -44,24 +44,33 @@ static void see_releases(const struct shm_link *link, int index)
     outlet->released = outlet->sent - most_behind;
 }
 
-static bool has_room(const struct shm_link *link, const struct outlet *outlet, uint32_t end)
+static bool has_room(const struct outlet *outlet, uint32_t end)
 {
     uint32_t unreleased = outlet->sent - outlet->released;
-    return unreleased == 0 || (unreleased < CELLS &&
-                               end - outlet->starts[outlet->released % CELLS] <= link->ring_bytes);
+    return unreleased == 0 ||
+           (unreleased < CELLS &&
+            end - outlet->starts[outlet->released % CELLS] <= outlet->ring_bytes);
 }
 
 /* A payload never wraps. Small ones go back to the start early, if that is free, and so keep to a
  * few pages. */
-static bool place_payload(const struct shm_link *link, struct outlet *outlet, uint32_t bytes)
+static bool place_payload(struct outlet *outlet, uint32_t bytes)
 {
-    uint32_t offset = outlet->head & (link->ring_bytes - 1);
-    uint32_t next_lap = outlet->head - offset + link->ring_bytes;
-    bool wraps = offset + bytes > link->ring_bytes ||
+    uint32_t offset = outlet->head & (outlet->ring_bytes - 1);
+    uint32_t next_lap = outlet->head - offset + outlet->ring_bytes;
+    bool wraps = offset + bytes > outlet->ring_bytes ||
                  (bytes && offset > max_size(64 * KIB, 16 * (size_t)bytes) &&
-                  has_room(link, outlet, next_lap + bytes));
+                  has_room(outlet, next_lap + bytes));
     outlet->reserved = wraps ? next_lap : outlet->head;
-    return has_room(link, outlet, outlet->reserved + bytes);
+    return has_room(outlet, outlet->reserved + bytes);
+}
+
+bool outlet_make_room(struct outlet *outlet, uint32_t bytes)
+{
+    if (place_payload(outlet, bytes))
+        return true;
+    see_releases(outlet->link, (int)(outlet - outlet->link->outlets));
+    return place_payload(outlet, bytes);
 }
 
 static size_t guest_book_offset(int members)
@@ -97,62 +106,23 @@ static int senders(struct link *base, const int **peers)
     return link->sender_count;
 }
 
-/* Makes room for a cell and `bytes` of the ring, which then start at outlet->reserved. */
-static bool make_room(const struct shm_link *link, int index, uint32_t bytes)
+struct outlet *shm_outlet(struct link *link, struct edge edge)
 {
-    if (!link->outlets[index].introduced)
-        introduce(link, index);
-    if (place_payload(link, &link->outlets[index], bytes))
-        return true;
-    see_releases(link, index);
-    return place_payload(link, &link->outlets[index], bytes);
+    int index = outlet_index(shm(link), edge);
+    if (!shm(link)->outlets[index].introduced)
+        introduce(shm(link), index);
+    return &shm(link)->outlets[index];
 }
 
-static struct cell *next_cell(const struct outlet *outlet)
+static void *reserve(struct link *link, struct edge edge, size_t bytes)
 {
-    return &outlet->queue->cells[outlet->sent % CELLS];
+    return outlet_reserve(shm_outlet(link, edge), bytes);
 }
 
-static uint32_t reserved_offset(const struct shm_link *link, const struct outlet *outlet)
-{
-    return outlet->reserved & (link->ring_bytes - 1);
-}
-
-static void publish(struct outlet *outlet, const struct signature *signature, uint32_t bytes,
-                    uint32_t ring_bytes)
-{
-    struct cell *cell = next_cell(outlet);
-    cell->bytes = bytes;
-    cell->signature = *signature;
-    outlet->starts[outlet->sent % CELLS] = outlet->reserved;
-    outlet->head = outlet->reserved + ring_bytes;
-    atomic_store_explicit(&cell->sequence, ++outlet->sent, memory_order_release);
-}
-
-static uint32_t ring_bytes_for(size_t payload)
-{
-    return payload <= CELL_PAYLOAD ? 0 : (uint32_t)round_up(payload, APART);
-}
-
-static void *reserve(struct link *base, struct edge edge, size_t bytes)
-{
-    struct shm_link *link = shm(base);
-    int index = outlet_index(link, edge);
-    struct outlet *outlet = &link->outlets[index];
-    if (!make_room(link, index, ring_bytes_for(bytes)))
-        return NULL;
-    return bytes <= CELL_PAYLOAD ? next_cell(outlet)->payload
-                                 : outlet->queue->ring + reserved_offset(link, outlet);
-}
-
-static void commit(struct link *base, struct edge edge, const struct signature *signature,
+static void commit(struct link *link, struct edge edge, const struct signature *signature,
                    size_t bytes)
 {
-    struct shm_link *link = shm(base);
-    struct outlet *outlet = &link->outlets[outlet_index(link, edge)];
-    if (bytes > CELL_PAYLOAD)
-        next_cell(outlet)->offset = reserved_offset(link, outlet);
-    publish(outlet, signature, (uint32_t)bytes, ring_bytes_for(bytes));
+    outlet_commit(&shm(link)->outlets[outlet_index(shm(link), edge)], signature, bytes);
 }
 
 static size_t would_borrow(struct link *base, struct edge edge, struct memory memory, size_t bytes)
@@ -165,12 +135,12 @@ static bool lend(struct link *base, struct edge edge, const struct signature *si
 {
     struct shm_link *link = shm(base);
     int index = outlet_index(link, edge);
-    struct outlet *outlet = &link->outlets[index];
+    struct outlet *outlet = shm_outlet(base, edge);
     uint32_t export_bytes =
         loan_needs_export(link, index, memory) ? ring_bytes_for(sizeof(rondo_device_export)) : 0;
-    if (!make_room(link, index, export_bytes))
+    if (!outlet_make_room(outlet, export_bytes))
         return false;
-    struct loan loan = {data, bytes, memory, reserved_offset(link, outlet)};
+    struct loan loan = {data, bytes, memory, reserved_offset(outlet)};
     rondo_status status =
         export_bytes ? loan_export(&loan, outlet->queue->ring + loan.exported) : RONDO_OK;
     if (status) {
@@ -179,7 +149,7 @@ static bool lend(struct link *base, struct edge edge, const struct signature *si
     }
     loan_check_heap(link, index, &loan);
     next_cell(outlet)->loan = loan;
-    publish(outlet, signature, CELL_IS_LOAN, export_bytes);
+    outlet_publish(outlet, signature, CELL_IS_LOAN, export_bytes);
     outlet->last_loan = outlet->sent;
     link->lending += !outlet->lending;
     outlet->lending = true;
@@ -202,21 +172,16 @@ static bool settled(struct link *base)
     return true;
 }
 
-static const struct cell *oldest_cell(const struct inlet *inlet)
-{
-    return &inlet->queue->cells[inlet->next % CELLS];
-}
-
 static void prefetch(struct link *base, struct edge edge)
 {
-    __builtin_prefetch(oldest_cell(inlet_of(shm(base), edge)));
+    __builtin_prefetch(shm_inlet(base, edge)->oldest);
 }
 
 static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
 {
-    const struct inlet *inlet = inlet_of(shm(base), edge);
-    const struct cell *cell = oldest_cell(inlet);
-    if (atomic_load_explicit(&cell->sequence, memory_order_acquire) != inlet->next + 1)
+    const struct inlet *inlet = shm_inlet(base, edge);
+    const struct cell *cell = inlet_peek(inlet);
+    if (!cell)
         return false;
     arrival->signature = cell->signature;
     if (cell->bytes == CELL_IS_LOAN) {
@@ -224,8 +189,7 @@ static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
         arrival->data = inlet->fetched ? inlet->buffer : NULL;
     } else {
         arrival->bytes = cell->bytes;
-        arrival->data =
-            cell->bytes <= CELL_PAYLOAD ? cell->payload : inlet->queue->ring + cell->offset;
+        arrival->data = cell_data(inlet, cell);
     }
     return true;
 }
@@ -245,8 +209,8 @@ static bool grow_buffer(struct shm_link *link, struct inlet *inlet, size_t bytes
 static bool fetch(struct link *base, struct edge edge, void *to, struct memory memory)
 {
     struct shm_link *link = shm(base);
-    struct inlet *inlet = inlet_of(link, edge);
-    const struct loan *loan = &oldest_cell(inlet)->loan;
+    struct inlet *inlet = shm_inlet(base, edge);
+    const struct loan *loan = &inlet->oldest->loan;
     if (!to && !grow_buffer(link, inlet, loan->bytes))
         return false;
     bool done =
@@ -258,9 +222,7 @@ static bool fetch(struct link *base, struct edge edge, void *to, struct memory m
 
 static void release(struct link *base, struct edge edge)
 {
-    struct inlet *inlet = inlet_of(shm(base), edge);
-    inlet->fetched = false;
-    atomic_store_explicit(inlet->released, ++inlet->next, memory_order_release);
+    inlet_release(shm_inlet(base, edge));
 }
 
 static void withdraw(struct link *base)
@@ -346,10 +308,13 @@ static void connect_queues(struct shm_link *link, int which)
     link->queues = link->segment + queues_offset(link->count, which);
     struct desk *desk = desk_of(link, link->self);
     for (int member = 0; member < link->count; member++) {
-        link->outlets[member].queue = queue_of(link, link->self, member);
+        link->outlets[member] = (struct outlet){.queue = queue_of(link, link->self, member),
+                                                .ring_bytes = (uint32_t)ring_size(link->count),
+                                                .link = link};
         for (int shared = 0; shared < 2; shared++) {
             struct inlet *inlet = &link->inlets[inlet_index(member, shared)];
             inlet->queue = queue_of(link, member, shared ? member : link->self);
+            inlet->oldest = inlet->queue->cells;
             inlet->released = &desk->released[inlet_index(member, shared)];
         }
     }
@@ -383,7 +348,6 @@ static rondo_status open_link(int fd, const struct shm_member *members, int coun
         .senders = calloc((size_t)count, sizeof(int)),
         .lends = true,
         .desk_bytes = desk_size(count),
-        .ring_bytes = (uint32_t)ring_size(count),
         .outlets = calloc((size_t)count, sizeof(struct outlet)),
         .inlets = calloc(2 * (size_t)count, sizeof(struct inlet)),
     };

@@ -2,6 +2,7 @@
  * Partial results stay in tiles in the first-level cache, so memory is passed over once. */
 #include "base/reduce/reduce.h"
 
+#include "base/copy.h"
 #include "base/reduce/float_mode.h"
 #include "base/reduce/kernels.h"
 #include "base/reduce/user.h"
@@ -11,7 +12,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { TILE_BYTES = 2048 };
+enum { TILE_BYTES = 2048, SHORT_BYTES = 32 };
 
 struct job {
     rondo_type type;
@@ -22,9 +23,11 @@ struct job {
     size_t step;      /* the bytes of a source that fill a vector */
 };
 
-static struct job job_for(rondo_op op, rondo_type type, size_t element_bytes, int divisor)
+static inline struct job job_for(rondo_op op, rondo_type type, size_t element_bytes, size_t bytes,
+                                 int divisor)
 {
-    const struct kernels *kernels = kernels_current();
+    /* All sets give the same bits, and a short source is padded less to a narrow vector. */
+    const struct kernels *kernels = bytes <= SHORT_BYTES ? &kernels_portable : kernels_current();
     bool narrow = type_is_real_float(type) && element_bytes < sizeof(float);
     int growth_shift = !narrow ? 0 : element_bytes == 1 ? 2 : 1;
     rondo_op fold = op == RONDO_AVERAGE ? RONDO_SUM : op;
@@ -42,11 +45,13 @@ static void fold_tail(const struct job *job, void *partial, const void *const *s
                       size_t offset, size_t bytes)
 {
     alignas(MOST_VECTOR_BYTES) char padded[FOLD_SOURCES][MOST_VECTOR_BYTES];
-    const void *copies[FOLD_SOURCES] = {0};
-    for (int i = 0; i < count; i++) {
+    const void *copies[FOLD_SOURCES];
+    int i = 0;
+    do {
         memset(padded[i], 0, sizeof padded[i]);
-        copies[i] = memcpy(padded[i], (const char *)sources[i] + offset, bytes);
-    }
+        copy_short(padded[i], (const char *)sources[i] + offset, bytes);
+        copies[i] = padded[i];
+    } while (++i < count);
     job->fold_sources(partial, copies, count, 0, job->step, true);
 }
 
@@ -109,7 +114,7 @@ static void reduce_tile(const struct job *job, char *out, const void *const *sou
         divide_integers(job->type, tile, bytes, job->divisor);
     else if (job->divisor || job->growth_shift)
         job->finish(tile, partial_bytes(job, bytes), job->divisor);
-    memcpy(out + offset, tile, bytes);
+    copy_short(out + offset, tile, bytes);
 }
 
 static void run(const struct job *job, void *out, const void *const *sources, int count,
@@ -117,7 +122,7 @@ static void run(const struct job *job, void *out, const void *const *sources, in
 {
     size_t whole = bytes & ~(job->step - 1);
     size_t tile_bytes = (size_t)TILE_BYTES >> job->growth_shift;
-    if (count <= FOLD_SOURCES && !job->divisor)
+    if (whole && count <= FOLD_SOURCES && !job->divisor)
         job->fold_sources(out, sources, count, 0, whole, false);
     else
         for (size_t offset = 0; offset < whole; offset += tile_bytes)
@@ -131,7 +136,7 @@ rondo_status reduce(const struct op_info *op, rondo_type type, size_t element_by
 {
     if (op->function)
         return reduce_with_function(op, type, element_bytes, out, sources, count, bytes);
-    struct job job = job_for(op->built_in, type, element_bytes, divisor);
+    struct job job = job_for(op->built_in, type, element_bytes, bytes, divisor);
     float_mode saved = enter_standard_floats();
     run(&job, out, sources, count, bytes);
     leave_standard_floats(saved);
@@ -147,7 +152,7 @@ void reduce_scale(rondo_type type, void *out, const void *in, const void *scalar
     for (size_t filled = element_bytes; filled < min_size(bytes, TILE_BYTES); filled *= 2)
         memcpy(scalars + filled, scalars, filled);
 
-    struct job job = job_for(RONDO_PRODUCT, type, element_bytes, 0);
+    struct job job = job_for(RONDO_PRODUCT, type, element_bytes, bytes, 0);
     float_mode saved = enter_standard_floats();
     for (size_t offset = 0; offset < bytes; offset += TILE_BYTES) {
         const void *factors[] = {(const char *)in + offset, scalars};

@@ -1,179 +1,195 @@
-/* Runs a small call, in host memory and within one island, without cursors.
+/* Runs a small call, in host memory and within one island, from its plan's script.
  *
  * Each of its messages is one block, so it sends just what the general way would, and a peer may
- * run the same call either way. It takes half of the instructions for each peer. */
+ * run the same call either way. */
 #include "engine/host/step.h"
 
 #include "base/reduce/reduce.h"
 
-#include <limits.h>
+#include <stdlib.h>
 
 /* No link would rather borrow a block of this size, and all can copy it as one message. */
 #define LONGEST_BRIEF (4 * KIB)
 
-enum { MOST_STEPS = 64 };
-
-bool brief_start(struct run *run)
+/* NULL for want of memory, which leaves the call to the general way. */
+static struct script *script_of(struct run *run, const struct plan *plan)
 {
-    const struct collective *call = run->call;
-    const struct plan *plan = call->plan;
-    if (call->longest_block > min_size(LONGEST_BRIEF, run->slice_bytes) || plan->widest != 1 ||
-        plan->key.scaled || plan->step_count > MOST_STEPS || !run->routes->near ||
-        run->routes->layout->islands != 1 || collective_traits(call) & EDGE_COUNTS ||
-        memory_on_device(call->buffers[PLACE_INPUT].memory) ||
+    struct script **list = &run->brief.scripts[plan->key.operation];
+    for (struct script *script = *list; script; script = script->next)
+        if (script->plan == plan)
+            return script;
+    struct script *script = script_write(plan, run->routes->near);
+    if (script) {
+        script->next = *list;
+        *list = script;
+    }
+    return script;
+}
+
+void brief_forget(struct brief *brief)
+{
+    for (enum operation operation = 0; operation < OPERATIONS; operation++) {
+        for (struct script *script; (script = brief->scripts[operation]);) {
+            brief->scripts[operation] = script->next;
+            free(script);
+        }
+    }
+}
+
+bool brief_start(struct run *run, const struct collective *call)
+{
+    if (call->longest_block > LONGEST_BRIEF || !run->routes->near ||
+        run->routes->layout->islands != 1 || memory_on_device(call->buffers[PLACE_INPUT].memory) ||
         memory_on_device(call->buffers[PLACE_OUTPUT].memory))
         return false;
-    run->brief = (struct brief){.pending = plan->step_count ? ~0ULL >> (64 - plan->step_count) : 0};
+    struct script *script = script_of(run, call->plan);
+    if (!script || !script->fits)
+        return false;
+    if (!script_is_measured(script, call))
+        script_measure(script, call);
+    if (script->scratch_bytes > run->host_work_bytes &&
+        !run_provide_work(run, script->scratch_bytes))
+        return false;
+    run->call = call;
+    run->is_brief = true;
+    run->brief.next = script->actions;
+    run->brief.pending = 0;
+    run->brief.bases[PLACE_INPUT] = call->buffers[PLACE_INPUT].base;
+    run->brief.bases[PLACE_OUTPUT] = call->buffers[PLACE_OUTPUT].base;
+    run->brief.bases[PLACE_SCRATCH] = run->host_work;
     return true;
 }
 
-static inline char *address_of(const struct run *run, struct place place, int i)
+/* For a block that is not empty. */
+static inline char *address_of(const struct run *run, struct local_block block)
 {
-    int block = place_block(run->call->plan, place, i);
-    return place.kind == PLACE_SCRATCH ? run->work + (size_t)block * run->slice_bytes
-                                       : collective_block(run->call, place.kind, block);
+    return run->brief.bases[block.kind] + block.start;
 }
 
-static inline void copy_block(char *to, const void *from, size_t bytes)
+static inline bool send(const struct run *run, const struct action *action)
 {
-    if (bytes && to != from)
-        memcpy(to, from, bytes);
-}
-
-/* A step with a local source. Its messages go first, since other ranks wait for them. */
-static bool push(struct run *run, const struct step *step)
-{
-    const struct collective *call = run->call;
-    const struct place *source = step_sources(call->plan, step);
-    struct link *link = run->routes->near;
-    for (int block = 0; block < step->width; block++) {
-        size_t bytes = step_block_bytes(call, step, block);
-        const char *from = address_of(run, *source, block);
-        for (; step->sends && run->brief.places_done < step->destinations;
-             run->brief.places_done++) {
-            struct place to = source[1 + run->brief.places_done];
-            if (place_is_local(to))
-                continue;
-            char *message = link->operations->reserve(link, edge_of(to), bytes);
-            if (!message)
-                return false;
-            copy_block(message, from, bytes);
-            link->operations->commit(link, edge_of(to), &call->signature, bytes);
-            run->moved = true;
-        }
-        for (int i = 1; i <= step->destinations; i++)
-            if (place_is_local(source[i]))
-                copy_block(address_of(run, source[i], block), from, bytes);
-    }
-    run->brief.places_done = 0;
+    size_t bytes = action->bytes;
+    char *message = outlet_reserve(action->outlet, bytes);
+    if (!message)
+        return false;
+    if (bytes)
+        copy_short(message, address_of(run, action->from), bytes);
+    outlet_commit(action->outlet, &run->call->signature, bytes);
     return true;
 }
 
-/* Where a source's message lies, or NULL until it can be read. A peer may lend it from a GPU. */
-static inline const void *arrived(struct run *run, struct place source, size_t bytes)
+static inline void copy(const struct run *run, const struct action *action)
+{
+    size_t bytes = action->bytes;
+    if (!bytes)
+        return;
+    char *to = address_of(run, action->to), *from = address_of(run, action->from);
+    if (to != from)
+        copy_short(to, from, bytes);
+}
+
+/* A message that is not as expected belongs to another call, or is lent from a GPU. */
+static const void *look_closer(struct run *run, const struct action *term)
 {
     struct link *link = run->routes->near;
     struct arrival arrival;
-    if (!link->operations->peek(link, edge_of(source), &arrival) ||
-        !is_of_call(run, &run->call->signature, source, &arrival) ||
-        !fits(run, source, arrival.bytes, bytes))
+    if (!link->operations->peek(link, edge_of(term->source), &arrival) ||
+        !is_of_call(run, &run->call->signature, term->source, &arrival) ||
+        !fits(run, term->source, arrival.bytes, term->bytes))
         return NULL;
     if (!arrival.data)
-        run->moved |= link->operations->fetch(link, edge_of(source), NULL, (struct memory){0});
+        run->moved |=
+            link->operations->fetch(link, edge_of(term->source), NULL, (struct memory){0});
     return arrival.data;
 }
 
-static bool pull(struct run *run, const struct step *step)
+/* Where a term's message lies, or NULL until it can be read. */
+static inline const void *arrived(struct run *run, const struct action *term)
 {
-    const struct collective *call = run->call;
-    const struct place *source = step_sources(call->plan, step);
-    size_t bytes = step_block_bytes(call, step, 0);
-    const void *message = arrived(run, *source, bytes);
-    if (!message)
-        return false;
-    for (int i = 1; i <= step->destinations; i++)
-        copy_block(address_of(run, source[i], 0), message, bytes);
-    run->routes->near->operations->release(run->routes->near, edge_of(*source));
-    return true;
+    const struct cell *cell = inlet_peek(term->inlet);
+    if (!cell)
+        return NULL;
+    return cell->bytes == term->bytes && signature_equal(&cell->signature, &run->call->signature)
+               ? cell_data(term->inlet, cell)
+               : look_closer(run, term);
 }
 
-static void reduce_block(struct run *run, const struct step *step, int block)
+/* The messages that an action still lacks. At its start the misses of their cells overlap. */
+static inline uint64_t lacking(const struct run *run, const struct action *action)
+{
+    if (run->brief.pending)
+        return run->brief.pending;
+    for (uint64_t rest = action->terms > 2 ? action->messages : 0; rest; rest &= rest - 1)
+        __builtin_prefetch(action[1 + __builtin_ctzll(rest)].inlet->oldest);
+    return action->messages;
+}
+
+static inline bool receive(struct run *run, const struct action *action)
+{
+    uint64_t pending = lacking(run, action);
+    for (uint64_t rest = pending; rest; rest &= rest - 1) {
+        const struct action *term = &action[1 + __builtin_ctzll(rest)];
+        const void *message = arrived(run, term);
+        if (!message)
+            continue;
+        if (term->bytes)
+            copy_short(address_of(run, term->to), message, term->bytes);
+        inlet_release(term->inlet);
+        pending ^= rest & -rest;
+        run->moved = true;
+    }
+    run->brief.pending = pending;
+    return !pending;
+}
+
+static bool compute(struct run *run, const struct action *action)
 {
     const struct collective *call = run->call;
-    const struct place *sources = step_sources(call->plan, step), *to = sources + step->sources;
-    const void **operands = run->operands + step->first_place;
-    size_t bytes = step_block_bytes(call, step, block);
-    if (!bytes)
-        return;
-    for (int i = 0; i < step->sources; i++)
-        if (place_is_local(sources[i]))
-            operands[i] = address_of(run, sources[i], block);
-    char *result = address_of(run, *to, block);
-    rondo_status status = reduce(&call->op, call->type, call->element_bytes, result, operands,
-                                 step->sources, bytes, divisor_of(call, step->averages));
+    for (int i = 0; i < action->terms; i++)
+        if (!action[1 + i].inlet)
+            run->brief.operands[i] = address_of(run, action[1 + i].from);
+    rondo_status status = reduce(&call->op, call->type, call->element_bytes,
+                                 address_of(run, action->to), run->brief.operands, action->terms,
+                                 action->bytes, divisor_of(call, action->averages));
     if (status)
         run->routes->fault->raise(run->routes->fault, status);
-    for (int i = 1; i < step->destinations; i++)
-        copy_block(address_of(run, to[i], block), result, bytes);
+    return !status;
 }
 
-static bool combine(struct run *run, const struct step *step)
+static inline bool combine(struct run *run, const struct action *action)
 {
-    const struct place *sources = step_sources(run->call->plan, step);
-    const void **operands = run->operands + step->first_place;
-    struct link *link = run->routes->near;
-    size_t bytes = step_block_bytes(run->call, step, 0);
-    bool ready = true;
-    for (int i = 0; i < step->sources; i++)
-        if (!place_is_local(sources[i]))
-            ready &= (operands[i] = arrived(run, sources[i], bytes)) != NULL;
-    if (!ready)
+    uint64_t pending = lacking(run, action);
+    for (uint64_t rest = pending; rest; rest &= rest - 1) {
+        int i = __builtin_ctzll(rest);
+        if ((run->brief.operands[i] = arrived(run, &action[1 + i])))
+            pending ^= rest & -rest;
+    }
+    run->brief.pending = pending;
+    if (pending || (action->bytes && !compute(run, action)))
         return false;
-    for (int block = 0; block < step->width; block++)
-        reduce_block(run, step, block);
-    for (int i = 0; i < step->sources; i++)
-        if (!place_is_local(sources[i]))
-            link->operations->release(link, edge_of(sources[i]));
+    for (uint64_t rest = action->messages; rest; rest &= rest - 1)
+        inlet_release(action[1 + __builtin_ctzll(rest)].inlet);
     return true;
 }
 
-static void prefetch_pending(const struct run *run, int round)
+static inline bool make(struct run *run, const struct action *action)
 {
-    const struct plan *plan = run->call->plan;
-    struct link *link = run->routes->near;
-    for (uint64_t rest = run->brief.pending; rest; rest &= rest - 1) {
-        const struct step *step = &plan->steps[__builtin_ctzll(rest)];
-        if (step->round != round)
-            return;
-        const struct place *sources = step_sources(plan, step);
-        for (int i = 0; i < step->sources; i++)
-            if (!place_is_local(sources[i]))
-                link->operations->prefetch(link, edge_of(sources[i]));
-    }
+    if (action->kind == ACTION_SEND)
+        return send(run, action);
+    if (action->kind == ACTION_RECEIVE)
+        return receive(run, action);
+    if (action->kind == ACTION_REDUCE)
+        return combine(run, action);
+    copy(run, action);
+    return true;
 }
 
-/* A round's steps that receive nothing go in their order, and the others as their messages come. */
 bool brief_advance(struct run *run)
 {
-    const struct step *steps = run->call->plan->steps;
-    bool prefetches = run->routes->layout->size > 2 && run->routes->near->operations->prefetch;
-    int prefetched = -1, waiting = INT_MAX; /* rounds */
-    for (uint64_t rest = run->brief.pending; rest; rest &= rest - 1) {
-        const struct step *step = &steps[__builtin_ctzll(rest)];
-        if (step->round > waiting || fault_status(run->routes->fault))
-            return false;
-        if (step->receives && prefetches && prefetched < step->round)
-            prefetch_pending(run, prefetched = step->round);
-        if (step->sources > 1 ? combine(run, step)
-            : step->receives  ? pull(run, step)
-                              : push(run, step)) {
-            run->brief.pending ^= rest & -rest;
-            run->moved = true;
-        } else if (step->receives) {
-            waiting = step->round;
-        } else {
-            return false;
-        }
-    }
-    return !run->brief.pending && !fault_status(run->routes->fault);
+    const struct action *action = run->brief.next;
+    while (action->kind != ACTION_END && make(run, action))
+        action += 1 + action->terms;
+    run->moved |= action != run->brief.next;
+    run->brief.next = action;
+    return action->kind == ACTION_END && !fault_status(run->routes->fault);
 }

@@ -52,7 +52,7 @@ static bool advance(void *work)
         if (fault_status(fault)) {
             fail_first(engine);
         } else if (!engine->started) {
-            rondo_status status = run_start(&engine->run, &engine->routes, &engine->first->call);
+            rondo_status status = run_start(&engine->run, &engine->first->call);
             if (status)
                 fault->raise(fault, status);
             engine->started = true;
@@ -77,10 +77,9 @@ static struct rondo_request *obstacle(void *work, struct rondo_request *request,
 
 static const struct strand_operations operations = {.advance = advance, .obstacle = obstacle};
 
-void host_engine_submit(struct host_engine *engine, struct rondo_request *request)
+static void enqueue_and_unlock(struct host_engine *engine, struct rondo_request *request)
 {
     request->next = NULL;
-    strand_lock(engine->strand);
     strand_add(engine->strand, request);
     if (engine->first)
         engine->last->next = request;
@@ -89,6 +88,47 @@ void host_engine_submit(struct host_engine *engine, struct rondo_request *reques
     engine->last = request;
     advance(engine);
     strand_unlock(engine->strand);
+}
+
+void host_engine_submit(struct host_engine *engine, struct rondo_request *request)
+{
+    strand_lock(engine->strand);
+    enqueue_and_unlock(engine, request);
+}
+
+/* With the lock, which it lets go of. A call that has started carries on where it is. */
+static rondo_status wait_as_request(struct host_engine *engine, const struct collective *call)
+{
+    struct rondo_request request;
+    request_init(&request, REQUEST_COLLECTIVE, true);
+    request.call = *call;
+    counts_hold(call->counts);
+    enqueue_and_unlock(engine, &request);
+    return host_complete(&request);
+}
+
+/* With the lock. Most small calls end here, and never become requests. */
+static bool ran_at_once(struct host_engine *engine, const struct collective *call)
+{
+    if (engine->first || !brief_start(&engine->run, call))
+        return false;
+    for (unsigned polls = 0; !brief_advance(&engine->run);) {
+        if (fault_status(engine->routes.fault) || !strand_may_poll_again(engine->strand, &polls)) {
+            engine->started = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+rondo_status host_engine_run(struct host_engine *engine, const struct collective *call)
+{
+    strand_lock(engine->strand);
+    if (!ran_at_once(engine, call))
+        return wait_as_request(engine, call);
+    strand_unlock_unchanged(engine->strand);
+    host_progress_seldom();
+    return RONDO_OK;
 }
 
 bool host_engine_idle(const struct host_engine *engine)
@@ -115,6 +155,7 @@ void host_engine_lay_out(struct host_engine *engine, struct layout *layout, bool
 {
     host_drain(engine->strand);
     strand_lock(engine->strand);
+    brief_forget(&engine->run.brief);
     planner_close(&engine->planner);
     planner_open(&engine->planner, layout, MACHINE_HOST, engine->routes.rank);
     engine->routes.layout = layout;
@@ -130,6 +171,7 @@ static struct host_engine *new_engine(const struct station *station, struct link
     if (!engine)
         return NULL;
     *engine = (struct host_engine){
+        .run.routes = &engine->routes,
         .routes = {
             .rank = station->rank, .near = links.near, .far = links.far, .fault = station->fault}};
     const struct strand_owner owner = {&operations, engine, station->fault, station->wants_thread};

@@ -22,6 +22,9 @@ struct messenger *host_engine_messenger(struct host_engine *engine);
 /* Queues a request whose call has its plan, and starts it if it is the first. */
 void host_engine_submit(struct host_engine *engine, struct rondo_request *request);
 
+/* The same for a call that is done on return. */
+rondo_status host_engine_run(struct host_engine *engine, const struct collective *call);
+
 /* Whether no peer is waiting for this rank to finish a call. */
 bool host_engine_idle(const struct host_engine *engine);
 

@@ -199,11 +199,10 @@ void host_settle(struct strand *strand)
             backoff_pause(&backoff);
 }
 
-/* A thread whose waits all end at once must still advance the other requests. */
-static void advance_others_seldom(void)
+void host_progress_seldom(void)
 {
     static _Thread_local unsigned waits;
-    if (++waits % SELDOM == 0)
+    if (strands_unattended() && ++waits % SELDOM == 0)
         advance_others(NULL);
 }
 
@@ -233,7 +232,7 @@ static bool any_crowded(struct rondo_request *const *requests, int count)
 /* None of them is on a stack, so their strands count as unattended. */
 int host_wait_any(struct rondo_request *const *requests, int count)
 {
-    advance_others_seldom();
+    host_progress_seldom();
     int index = first_done(requests, count);
     if (index >= 0)
         return index;
@@ -259,7 +258,15 @@ void host_wait(struct rondo_request *request)
         host_wait_any(&request, 1);
         return;
     }
-    advance_others_seldom();
+    host_progress_seldom();
     if (!request_done(request))
         attend(request->strand, request);
+}
+
+rondo_status host_complete(struct rondo_request *request)
+{
+    host_wait(request);
+    rondo_status status = request_result(request);
+    request_release(request);
+    return status;
 }

@@ -7,9 +7,15 @@
 /* Says whether anything moved. */
 bool host_progress(void);
 
+/* A thread whose waits all end at once must still advance the other requests. Each calls this. */
+void host_progress_seldom(void);
+
 /* Says whether the request is done. */
 bool host_test(struct rondo_request *request);
 void host_wait(struct rondo_request *request);
+
+/* Waits for one on the stack, lets go of it and gives its result. */
+rondo_status host_complete(struct rondo_request *request);
 
 /* Gives the index of one that is done. Some may be NULL, but not all. */
 int host_wait_any(struct rondo_request *const *requests, int count);

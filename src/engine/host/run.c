@@ -139,6 +139,11 @@ static bool provide(void *array, size_t *capacity, size_t needed)
     return *memory != NULL;
 }
 
+bool run_provide_work(struct run *run, size_t bytes)
+{
+    return provide(&run->host_work, &run->host_work_bytes, bytes);
+}
+
 /* A reduction runs where the data is. With buffers in several places that is the host. */
 static bool reduces_on_device(const struct collective *call, const struct layout *layout,
                               struct memory *memory)
@@ -160,27 +165,29 @@ static rondo_status make_room(struct run *run)
         return FAIL_NO_MEMORY("a collective");
     if (bytes <= WORK_LIMIT && reduces_on_device(call, run->routes->layout, &run->work_memory))
         return reducer_open(&run->reducer, run->work_memory.device, WORK_LIMIT, &run->work);
-    if (!provide(&run->host_work, &run->host_work_bytes, bytes))
+    if (!run_provide_work(run, bytes))
         return FAIL_NO_MEMORY("a collective's scratch space");
     run->work = run->host_work;
     run->work_memory = (struct memory){0};
     return RONDO_OK;
 }
 
-rondo_status run_start(struct run *run, const struct routes *routes, const struct collective *call)
+rondo_status run_start(struct run *run, const struct collective *call)
 {
-    run->routes = routes;
+    if (brief_start(run, call))
+        return RONDO_OK;
     run->call = call;
     run->slice_start = 0;
-    run->slice_bytes = slice_size(routes, call);
+    run->slice_bytes = slice_size(run->routes, call);
     run->first = run->end = run->unfinished = 0;
     run->past_cache = call->buffers[PLACE_OUTPUT].bytes >= CACHED_OUTPUT;
-    run->is_brief = brief_start(run);
+    run->is_brief = false;
     return make_room(run);
 }
 
 void run_free(struct run *run)
 {
+    brief_forget(&run->brief);
     free(run->cursors);
     free((void *)run->operands);
     free(run->host_work);

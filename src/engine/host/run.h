@@ -4,13 +4,13 @@
 
 #include "engine/collective.h"
 #include "engine/cuda/reducer.h"
-#include "transports/link.h"
+#include "engine/host/script.h"
 
 /* The ways out of a rank. */
 struct routes {
     const struct layout *layout;
     int rank;
-    struct link *near;  /* within its island, or NULL */
+    struct link *near;  /* shm's, within its island, or NULL */
     struct link *far;   /* to the rest, or NULL */
     size_t slice_bytes; /* the same on every rank */
     struct fault *fault;
@@ -28,13 +28,16 @@ struct cursor {
 /* A reduction on the host takes its input and output from a GPU through these. */
 enum { LANDING_BLOCKS = 3 };
 
-/* How far a call has come that needs no cursors. */
+/* How far a call has come that runs from a script, and the scripts of the plans so far. */
 struct brief {
-    uint64_t pending; /* a bit for each step */
-    int places_done;  /* of the destinations of the step that is sending */
+    const struct action *next;
+    uint64_t pending; /* the messages that this action lacks, or 0 until it has looked */
+    char *bases[PLACE_SCRATCH + 1];
+    struct script *scripts[OPERATIONS];
+    const void *operands[MOST_TERMS];
 };
 
-/* Starts as {0}. It keeps its memory from one call to the next. */
+/* Starts with only its routes. It keeps its memory from one call to the next. */
 struct run {
     const struct routes *routes;
     const struct collective *call;
@@ -45,7 +48,6 @@ struct run {
     bool network_busy; /* with any communicator's messages, so it says nothing of this call */
     bool past_cache;
     bool is_brief;
-    struct brief brief;
     struct cursor *cursors; /* by place */
     const void **operands;  /* of the reduction at hand */
     size_t cursor_bytes, operand_bytes;
@@ -57,9 +59,19 @@ struct run {
     char *host_work;
     size_t host_work_bytes;
     struct reducer *reducer;
+
+    struct brief brief;
 };
 
-rondo_status run_start(struct run *run, const struct routes *routes, const struct collective *call);
+/* The call must stay where it is until it is complete. */
+rondo_status run_start(struct run *run, const struct collective *call);
+
+/* Starts the call if it is small enough for a script, which cannot fail. */
+bool brief_start(struct run *run, const struct collective *call);
+bool brief_advance(struct run *run);
+
+/* For when their plans have gone. */
+void brief_forget(struct brief *brief);
 
 /* Does what can be done without waiting, and sets `moved` if that was anything. True once the call
  * is complete. A failure goes to the fault. */

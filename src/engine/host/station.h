@@ -15,7 +15,7 @@ struct station {
 
 /* Either may be NULL. */
 struct link_pair {
-    struct link *near; /* to the ranks of this node */
+    struct link *near; /* shm's, to the ranks of this node */
     struct link *far;  /* to those that `near` does not reach */
 };
 

@@ -138,8 +138,7 @@ void step_push(struct run *run, const struct step *step);
 void step_pull(struct run *run, const struct step *step);
 void step_combine(struct run *run, const struct step *step);
 
-/* brief.c: in place of all that, for a call that the first takes on. */
-bool brief_start(struct run *run);
-bool brief_advance(struct run *run);
+/* Makes `host_work` hold that much. What it held is lost. */
+bool run_provide_work(struct run *run, size_t bytes);
 
 #endif

@@ -1,31 +1,26 @@
 /* Keeps the process's list of strands, and each one's count of requests. */
 #include "engine/host/strand.h"
 
-#include "base/backoff.h"
 #include "engine/host/background.h"
 
 #include <stdlib.h>
 
 static _Atomic(struct strand *) strands;
-
-/* While there are none, which is the common case, a wait looks at no strand but its own. */
-static atomic_int unattended;
+atomic_int unattended_strands;
 
 struct strand *strands_first(void)
 {
     return strands;
 }
 
-int strands_unattended(void)
-{
-    return atomic_load_explicit(&unattended, memory_order_relaxed);
-}
-
-void strand_lock(struct strand *strand)
+void strand_wait_for_lock(struct strand *strand)
 {
     struct backoff backoff = {0};
-    while (!strand_try_lock(strand))
+    do {
+        atomic_store_explicit(&strand->wanted, true, memory_order_relaxed);
         backoff_pause(&backoff);
+    } while (!strand_try_lock(strand));
+    atomic_store_explicit(&strand->wanted, false, memory_order_relaxed);
 }
 
 /* This is left until the unlock, so a call that ends at once touches nothing that threads share. */
@@ -34,7 +29,7 @@ static void call_for_attention(struct strand *strand)
     bool needed = strand->async_requests > 0;
     if (needed != atomic_load_explicit(&strand->unattended, memory_order_relaxed)) {
         atomic_store_explicit(&strand->unattended, needed, memory_order_relaxed);
-        atomic_fetch_add_explicit(&unattended, needed ? 1 : -1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&unattended_strands, needed ? 1 : -1, memory_order_relaxed);
     }
     strand->asks_for_thread &= needed;
     if (strand->asks_for_thread != strand->has_thread) {
@@ -48,7 +43,7 @@ void strand_unlock(struct strand *strand)
     struct rondo_request *due = strand->first_due;
     strand->first_due = NULL;
     call_for_attention(strand);
-    atomic_store_explicit(&strand->locked, false, memory_order_release);
+    strand_unlock_unchanged(strand);
     for (struct rondo_request *next; due; due = next) {
         next = due->next;
         request_call_back(due);

@@ -7,6 +7,7 @@
 #ifndef RONDO_ENGINE_HOST_STRAND_H
 #define RONDO_ENGINE_HOST_STRAND_H
 
+#include "base/backoff.h"
 #include "base/fault.h"
 #include "engine/request.h"
 
@@ -39,6 +40,7 @@ struct strand {
 
     /* Hints, which order nothing, unless they are read under the lock. */
     atomic_bool crowded;
+    atomic_bool wanted;     /* a thread waits for the lock */
     atomic_bool tended;     /* it is open, and its operations have `tend` */
     atomic_bool unattended; /* it has requests that may have no thread waiting for them */
     atomic_int requests, waiters;
@@ -61,16 +63,47 @@ bool strand_open(struct strand_owner owner, bool crowded, struct strand **opened
 /* For one with no requests. On return no thread is at its work, or will be. */
 void strand_close(struct strand *strand);
 
-/* The list of them all, and how many are unattended, which is a hint. */
+/* The list of them all. */
 struct strand *strands_first(void);
-int strands_unattended(void);
+
+/* A hint. While there are none, which is the common case, a wait looks at no strand but its own. */
+extern atomic_int unattended_strands __attribute__((visibility("hidden")));
+
+static inline int strands_unattended(void)
+{
+    return atomic_load_explicit(&unattended_strands, memory_order_relaxed);
+}
 
 static inline bool strand_try_lock(struct strand *strand)
 {
     return !atomic_exchange_explicit(&strand->locked, true, memory_order_acquire);
 }
 
-void strand_lock(struct strand *strand);
+void strand_wait_for_lock(struct strand *strand);
+
+static inline void strand_lock(struct strand *strand)
+{
+    if (!strand_try_lock(strand))
+        strand_wait_for_lock(strand);
+}
+
+/* For a holder that has neither added nor ended a request. */
+static inline void strand_unlock_unchanged(struct strand *strand)
+{
+    atomic_store_explicit(&strand->locked, false, memory_order_release);
+}
+
+/* A small blocking call needs no request while it keeps the lock and polls. This is its pause
+ * between polls, which it counts in `polls`. False once it must become a request: after some
+ * microseconds, or as soon as anything else in the process needs this thread or the lock. */
+static inline bool strand_may_poll_again(const struct strand *strand, unsigned *polls)
+{
+    if (++*polls > BACKOFF_SPINS || atomic_load_explicit(&strand->wanted, memory_order_relaxed) ||
+        atomic_load_explicit(&strand->crowded, memory_order_relaxed) || strands_unattended())
+        return false;
+    backoff_relax();
+    return true;
+}
 
 /* Then runs the callbacks of the requests that ended under the lock. */
 void strand_unlock(struct strand *strand);

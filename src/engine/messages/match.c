@@ -9,11 +9,6 @@
 
 static const struct memory host_memory;
 
-static bool tag_matches(int wanted, int tag)
-{
-    return wanted == tag || wanted == RONDO_ANY_TAG;
-}
-
 /* Walks the peer's posts and those for any source together, in the order that they were made. */
 static struct post *find_post(const struct messenger *messenger, const struct envelope *envelope)
 {

@@ -136,8 +136,8 @@ static rondo_status report_fault(const struct messenger *messenger,
 }
 
 /* Takes the lock, unless the communicator has failed or is ending. Any source has no peer. */
-static rondo_status enter(struct messenger *messenger, const struct message_order *order,
-                          struct peer **peer)
+static inline rondo_status enter(struct messenger *messenger, const struct message_order *order,
+                                 struct peer **peer)
 {
     strand_lock(messenger->strand);
     *peer = order->peer == RONDO_ANY_SOURCE ? NULL : peer_get(messenger, order->peer);
@@ -187,13 +187,28 @@ static void launch(struct messenger *messenger, struct peer *peer,
     strand_unlock(messenger->strand);
 }
 
-/* Most small sends need no post. If it gives true it has let go of the lock. */
+/* These two let go of the lock if they give true. */
 static bool sent_at_once(struct messenger *messenger, struct peer *peer,
                          const struct message_order *order)
 {
-    if (order->kind != MESSAGE_SEND || !outgoing_send_whole(messenger, peer, order))
+    if (order->kind != MESSAGE_SEND || !prompt_send(messenger, peer, order))
         return false;
-    strand_unlock(messenger->strand);
+    strand_unlock_unchanged(messenger->strand);
+    return true;
+}
+
+static bool received_at_once(struct messenger *messenger, struct peer *peer,
+                             const struct message_order *order)
+{
+    if (order->kind != MESSAGE_RECEIVE || !prompt_receive(messenger, peer, order))
+        return false;
+    if (chain_empty(&messenger->busy)) {
+        strand_unlock_unchanged(messenger->strand);
+    } else {
+        write_or_fail(messenger);
+        strand_unlock(messenger->strand);
+    }
+    host_progress_seldom();
     return true;
 }
 
@@ -201,16 +216,11 @@ rondo_status messenger_run(struct messenger *messenger, const struct message_ord
 {
     struct peer *peer;
     rondo_status status = enter(messenger, order, &peer);
-    if (status)
+    if (status || sent_at_once(messenger, peer, order) || received_at_once(messenger, peer, order))
         return status;
-    if (sent_at_once(messenger, peer, order))
-        return RONDO_OK;
     struct post post;
     launch(messenger, peer, order, &post, true);
-    host_wait(&post.request);
-    status = request_result(&post.request);
-    request_release(&post.request);
-    return status;
+    return host_complete(&post.request);
 }
 
 rondo_status messenger_start(struct messenger *messenger, const struct message_order *order,

@@ -43,8 +43,8 @@ static bool write_note(struct messenger *messenger, struct peer *peer, union pac
     return write_packet(messenger, peer, packet, NULL, 0, 0);
 }
 
-static bool write_whole(struct messenger *messenger, struct peer *peer,
-                        const struct message_order *order)
+bool outgoing_write_whole(struct messenger *messenger, struct peer *peer,
+                          const struct message_order *order)
 {
     const union packet packet = {.kind = PACKET_WHOLE, .bytes = order->bytes, .tag = order->tag};
     if (!write_packet(messenger, peer, packet, order, 0, order->bytes))
@@ -53,18 +53,11 @@ static bool write_whole(struct messenger *messenger, struct peer *peer,
     return true;
 }
 
-bool outgoing_send_whole(struct messenger *messenger, struct peer *peer,
-                         const struct message_order *order)
-{
-    return peer->link && !first_post(peer, QUEUED) && may_go_whole(peer, order) &&
-           write_whole(messenger, peer, order);
-}
-
 static bool write_queued(struct messenger *messenger, struct peer *peer, struct post *send)
 {
     const struct message_order *order = &send->order;
     if (may_go_whole(peer, order)) {
-        if (!write_whole(messenger, peer, order))
+        if (!outgoing_write_whole(messenger, peer, order))
             return false;
         post_end(messenger, send, RONDO_OK, NULL);
         return true;

@@ -23,7 +23,7 @@ static struct link *link_to(const struct messenger *messenger, int rank)
     return near ? messenger->links.near : messenger->links.far;
 }
 
-static struct peer *add_peer(struct messenger *messenger, int rank)
+struct peer *peer_add(struct messenger *messenger, int rank)
 {
     if (!messenger->peers)
         messenger->peers = calloc((size_t)messenger->station.size, sizeof(struct peer *));
@@ -38,6 +38,8 @@ static struct peer *add_peer(struct messenger *messenger, int rank)
                           .credit = messenger->budget};
     if (peer->link)
         peer->whole_limit = min_size(peer->whole_limit, peer->link->copy_limit);
+    if (peer->link && peer->link == messenger->links.near)
+        peer->inlet = shm_inlet(peer->link, edge_to(peer));
     for (enum stage stage = 0; stage < STAGES; stage++)
         chain_init(&peer->posts[stage]);
     chain_init(&peer->early);
@@ -46,12 +48,6 @@ static struct peer *add_peer(struct messenger *messenger, int rank)
     chain_move(&messenger->known, &peer->known);
     messenger->peers[rank] = peer;
     return peer;
-}
-
-struct peer *peer_get(struct messenger *messenger, int rank)
-{
-    struct peer *peer = messenger->peers ? messenger->peers[rank] : NULL;
-    return peer ? peer : add_peer(messenger, rank);
 }
 
 void peers_free(struct messenger *messenger)

@@ -17,6 +17,7 @@
 #include "engine/host/strand.h"
 #include "engine/messages/chain.h"
 #include "engine/messages/messenger.h"
+#include "transports/shm/queue.h"
 
 enum packet_kind { PACKET_WHOLE, PACKET_OFFER, PACKET_ACCEPT, PACKET_PIECE, PACKET_RECEIPT };
 
@@ -86,6 +87,8 @@ struct rondo_matched {
 struct peer {
     int rank;
     struct link *link;        /* NULL for this rank itself */
+    struct inlet *inlet;      /* of a near link, or NULL */
+    struct outlet *outlet;    /* likewise, from the first prompt send on */
     struct chain known, busy; /* its places in the messenger's lists */
     struct chain posts[STAGES];
     struct chain early;
@@ -112,7 +115,7 @@ struct messenger {
     uint64_t posts;
     atomic_int unmatched; /* posts at the first stage; without the lock only a hint */
 
-    unsigned turn;
+    unsigned turn, prompt_receives;
     bool moved;
     bool satisfied; /* a blocked caller's post has just ended */
     bool finishing; /* only a callback can still call, and it is refused */
@@ -129,6 +132,11 @@ static inline bool may_go_whole(const struct peer *peer, const struct message_or
 {
     return !send->synchronous && send->bytes <= peer->whole_limit &&
            whole_cost(send->bytes) <= peer->credit;
+}
+
+static inline bool tag_matches(int wanted, int tag)
+{
+    return wanted == tag || wanted == RONDO_ANY_TAG;
 }
 
 static inline bool messenger_failed(const struct messenger *messenger)
@@ -153,7 +161,7 @@ static inline struct edge edge_to(const struct peer *peer)
 }
 
 /* peers.c. Whatever gives NULL or false for a failure, here and below, has raised the fault. */
-struct peer *peer_get(struct messenger *messenger, int rank);
+struct peer *peer_add(struct messenger *messenger, int rank);
 void peers_free(struct messenger *messenger);
 bool messenger_succeeds(struct messenger *messenger, rondo_status status);
 void post_move(struct messenger *messenger, struct post *post, enum stage stage);
@@ -165,6 +173,12 @@ void post_end_receive(struct messenger *messenger, struct post *post);
 void post_cancel(struct messenger *messenger, struct post *post);
 void posts_fail(struct messenger *messenger);
 
+static inline struct peer *peer_get(struct messenger *messenger, int rank)
+{
+    struct peer *peer = messenger->peers ? messenger->peers[rank] : NULL;
+    return peer ? peer : peer_add(messenger, rank);
+}
+
 /* Some post that has not ended, or NULL. */
 struct post *post_any(const struct messenger *messenger);
 
@@ -175,9 +189,14 @@ bool match_probe(struct messenger *messenger, struct peer *peer, const struct me
 void match_send_to_self(struct messenger *messenger, struct post *send);
 void match_free_early(struct messenger *messenger);
 
-/* outgoing.c. The first sends a message at once, or not at all. */
-bool outgoing_send_whole(struct messenger *messenger, struct peer *peer,
-                         const struct message_order *order);
+/* prompt.c. Each does all of a call or none of it. A receive polls for some microseconds. */
+bool prompt_send(struct messenger *messenger, struct peer *peer, const struct message_order *order);
+bool prompt_receive(struct messenger *messenger, struct peer *peer,
+                    const struct message_order *order);
+
+/* outgoing.c. The first is for a message that may go whole, and false while there is no room. */
+bool outgoing_write_whole(struct messenger *messenger, struct peer *peer,
+                          const struct message_order *order);
 void outgoing_refund(struct messenger *messenger, struct peer *peer, size_t bytes);
 void outgoing_wake(struct messenger *messenger, struct peer *peer);
 void outgoing_write(struct messenger *messenger);

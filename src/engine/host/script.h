@@ -1,0 +1,64 @@
+/* A plan rewritten for small calls within one island: a flat list of actions, each of one block,
+ * that name the ends of shared-memory queues. It is written once for a plan, and measured again
+ * whenever a call has other sizes than the last. */
+#ifndef RONDO_ENGINE_HOST_SCRIPT_H
+#define RONDO_ENGINE_HOST_SCRIPT_H
+
+#include "engine/collective.h"
+#include "transports/shm/queue.h"
+
+/* One block of the input, the output or the scratch. */
+struct local_block {
+    enum place_kind kind;
+    int number;
+    size_t start; /* as measured */
+};
+
+enum action_kind {
+    ACTION_SEND,    /* `from` to the outlet */
+    ACTION_COPY,    /* `from` to `to` */
+    ACTION_RECEIVE, /* its terms are messages, which go each to its `to` as they come */
+    ACTION_REDUCE,  /* its terms, which are messages or their `from`, into `to` */
+    ACTION_TERM,
+    ACTION_END
+};
+
+enum { MOST_TERMS = 64 };
+
+struct action {
+    enum action_kind kind;
+    int terms;         /* the entries that follow it and are its own */
+    uint64_t messages; /* a bit for each of those that is one */
+    size_t bytes;      /* as measured */
+    struct local_block from, to, sized_by;
+    struct outlet *outlet;
+    struct inlet *inlet; /* NULL for a local term */
+    struct place source; /* of the inlet */
+    int averages;        /* as in the step */
+};
+
+struct script {
+    struct script *next;
+    const struct plan *plan;
+    bool fits;     /* else the plan cannot be written this way, and there are no actions */
+    bool measured; /* for even blocks, with buffers of the next two sizes */
+    size_t bytes[2], block_bytes[2];
+    size_t scratch_bytes;
+    struct action actions[];
+};
+
+/* NULL for want of memory; free() ends it. The link is shm's, and reaches every rank. */
+struct script *script_write(const struct plan *plan, struct link *link);
+
+void script_measure(struct script *script, const struct collective *call);
+
+static inline bool script_is_measured(const struct script *script, const struct collective *call)
+{
+    const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
+    return script->measured && script->bytes[PLACE_INPUT] == in->bytes &&
+           script->bytes[PLACE_OUTPUT] == out->bytes &&
+           script->block_bytes[PLACE_INPUT] == in->block_bytes &&
+           script->block_bytes[PLACE_OUTPUT] == out->block_bytes;
+}
+
+#endif
