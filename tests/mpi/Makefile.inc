@@ -3,12 +3,13 @@ MPI_TEST_LIBS = libmpisuite.la src/compat/mpi/libmpi_abi.la
 
 check_LTLIBRARIES += libmpisuite.la
 libmpisuite_la_SOURCES = tests/mpi/collectives.c tests/mpi/communicators.c tests/mpi/datatypes.c \
-	tests/mpi/messages.c tests/mpi/random_types.c tests/mpi/reductions.c tests/mpi/suite.c \
-	tests/mpi/suite.h tests/mpi/tables.c tests/mpi/topologies.c
+	tests/mpi/messages.c tests/mpi/partitioned.c tests/mpi/random_types.c tests/mpi/reductions.c \
+	tests/mpi/suite.c tests/mpi/suite.h tests/mpi/tables.c tests/mpi/topologies.c
 
 check_PROGRAMS += tests/mpi/copy tests/mpi/cost tests/mpi/own tests/mpi/portable
 tests_mpi_copy_LDADD = $(CPU_DEVICE_LIBS)
 tests_mpi_cost_LDADD = src/compat/mpi/libmpi_abi.la librondo.la
+tests_mpi_own_SOURCES = tests/mpi/own.c tests/mpi/own_requests.c
 tests_mpi_own_LDADD = $(MPI_TEST_LIBS) librondo.la -ldl
 tests_mpi_portable_LDADD = $(MPI_TEST_LIBS) -ldl
 

@@ -6,6 +6,7 @@
 #include <rondo.h>
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,12 +161,12 @@ static void large_counts_work(void)
     EXPECT(both[0] == 1 && both[1] == 0);
 }
 
-static bool fails(int code, int class, const char *words)
+bool fails(int code, int error_class, const char *words)
 {
     char text[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(code, text, &length);
-    return code == class && strstr(text, words);
+    return code == error_class && strstr(text, words);
 }
 
 static void mistakes_are_named(void)
@@ -254,6 +255,62 @@ static void what_is_absent_says_so(void)
     MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);
     MPI_Abi_get_fortran_info(&info);
     EXPECT(!strcmp(name, "MPI_DATATYPE_NULL") && info == MPI_INFO_NULL);
+}
+
+static void memory_kinds_are_told(void)
+{
+    char kinds[MPI_MAX_INFO_VAL] = "";
+    int room = sizeof kinds, found;
+    MPI_Info info;
+    MPI_Comm_get_info(WORLD, &info);
+    MPI_Info_get_string(info, "mpi_memory_alloc_kinds", &room, kinds, &found);
+    EXPECT(!strcmp(kinds, MPIX_Query_cuda_support() ? "mpi,system,cuda" : "mpi,system"));
+    MPI_Info_free(&info);
+}
+
+static void a_short_block_from_a_neighbor_fails(void)
+{
+    MPI_Comm line;
+    int in[2] = {0}, out[4];
+    MPI_Cart_create(WORLD, 1, (int[]){2}, (int[]){false}, false, &line);
+    MPI_Comm_set_errhandler(line, MPI_ERRORS_RETURN);
+    EXPECT(fails(MPI_Neighbor_allgather(in, 1, MPI_INT, out, 2, MPI_INT, line), MPI_ERR_NOT_SAME,
+                 "sent 4 bytes for a block of 8"));
+    MPI_Comm_free(&line);
+}
+
+struct maker {
+    pthread_t thread;
+    int tag, heard;
+};
+
+static void *make_from_group(void *argument)
+{
+    struct maker *maker = argument;
+    MPI_Group group;
+    MPI_Comm made;
+    MPI_Comm_group(WORLD, &group);
+    MPI_Comm_create_group(WORLD, group, maker->tag, &made);
+    MPI_Sendrecv(&maker->tag, 1, MPI_INT, next, 0, &maker->heard, 1, MPI_INT, previous, 0, made,
+                 MPI_STATUS_IGNORE);
+    MPI_Comm_free(&made);
+    MPI_Group_free(&group);
+    return NULL;
+}
+
+/* The two ranks start their threads in opposite orders. */
+static void tags_keep_creations_apart(void)
+{
+    struct maker makers[4];
+    for (int i = 0; i < COUNT_OF(makers); i++) {
+        makers[i] = (struct maker){.tag = rank ? i : COUNT_OF(makers) - 1 - i, .heard = UNSET};
+        pthread_create(&makers[i].thread, NULL, make_from_group, &makers[i]);
+        usleep(2000);
+    }
+    for (int i = 0; i < COUNT_OF(makers); i++) {
+        pthread_join(makers[i].thread, NULL);
+        EXPECT(makers[i].heard == makers[i].tag);
+    }
 }
 
 static void each_size_finds_its_type(void)
@@ -350,6 +407,10 @@ static const struct test tests[] = {
     {"an error code goes after its string, and before its class", codes_are_removed_in_order,
      false},
     {"null handles have names, and Fortran has no description", what_is_absent_says_so, false},
+    {"a communicator tells the kinds of memory that it takes", memory_kinds_are_told, false},
+    {"a neighbour's block that is too short is an error", a_short_block_from_a_neighbor_fails,
+     false},
+    {"threads make communicators of one group at once", tags_keep_creations_apart, false},
     {"a class and a size find their datatype, up to 16 bytes", each_size_finds_its_type, false},
     {"a flush waits for a communicator's buffered sends", a_flush_waits_for_buffered_sends, false},
     {"handles become numbers and come back", handles_become_numbers, false},
@@ -373,11 +434,14 @@ static int make_mistake(const char *which)
         raise(SIGKILL);
     if (rank == 1 && !strcmp(which, "absence"))
         sleep(30);
+    if (!strcmp(which, "tags"))
+        make_from_group(&(struct maker){.tag = rank});
     MPI_Allreduce(MPI_IN_PLACE, data, 1 + (rank == 1), MPI_INT, MPI_SUM, WORLD);
     return MPI_Finalize();
 }
 
 int main(int argc, char **argv)
 {
-    return argc > 1 ? make_mistake(argv[1]) : suite_run((const struct test *[]){tests, NULL}, NULL);
+    return argc > 1 ? make_mistake(argv[1])
+                    : suite_run((const struct test *[]){tests, own_request_tests, NULL}, NULL);
 }

@@ -166,11 +166,43 @@ static void extremes_are_located(void)
     TRY_PAIRS(long double, MPI_LONG_DOUBLE_INT)
 }
 
+static void pairs_are_reduced_in_any_memory(void)
+{
+    struct pair {
+        double value;
+        int index, padding;
+    } inputs[MOST_RANKS];
+    for (int peer = 0; peer < MOST_RANKS; peer++)
+        inputs[peer] = (struct pair){peer % 2, 10 + peer, 7};
+    EXPECT(reduces_to(MPI_DOUBLE_INT, MPI_MAXLOC, inputs, &inputs[size > 1], sizeof *inputs));
+}
+
+static void a_local_reduction_keeps_the_order(void)
+{
+    MPI_Op op;
+    MPI_Op_create(join, false, &op);
+    for (int spaced = 0; spaced < 2; spaced++) {
+        struct integers in, inout;
+        integers_open(&in, spaced);
+        integers_open(&inout, spaced);
+        integers_set(&in, 0, BLOCK, 1);
+        integers_set(&inout, 0, BLOCK, 5);
+        for (int i = 0; i < BLOCK; i++)
+            integers_expect(&inout, i, 1, 15 + 11 * i);
+        MPI_Reduce_local(in.buffer, inout.buffer, BLOCK, in.type, op);
+        EXPECT(integers_close(&in));
+        EXPECT(integers_close(&inout));
+    }
+    MPI_Op_free(&op);
+}
+
 const struct test reduction_tests[] = {
     {"each reduction sums, in each form and in place", each_reduction_sums, true},
     {"each keeps the order for a program's operator, on a derived datatype too",
      each_reduction_keeps_the_order, true},
     {"MPI's operators take each kind of number", operators_take_each_kind_of_number, true},
     {"MPI_MINLOC and MPI_MAXLOC take each pair", extremes_are_located, false},
+    {"a padded pair is reduced in any memory", pairs_are_reduced_in_any_memory, true},
+    {"a local reduction takes a program's operator", a_local_reduction_keeps_the_order, true},
     {0},
 };

@@ -34,16 +34,17 @@ same_on_mpich() {
             env LD_LIBRARY_PATH="$libraries" "$portable" && diff "$scratch/rondo" "$scratch/mpich"
 }
 
+# Open MPI 4 has no partitioned messages.
 same_on_open_mpi() {
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_btl=^tcp,openib,uct,ofi OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo
     local source sources=()
     for source in "$SOURCE_DIR"/tests/mpi/*.c; do
-        [[ ${source##*/} =~ ^(copy|cost|own)\.c$ ]] || sources+=("$source")
+        [[ ${source##*/} =~ ^(copy|cost|own.*)\.c$ ]] || sources+=("$source")
     done
     mpicc -w -D_GNU_SOURCE -I"$SOURCE_DIR" -pthread -o "$scratch/portable" "${sources[@]}" -ldl &&
         job open-mpi mpirun --oversubscribe -n 3 "$scratch/portable" &&
-        diff "$scratch/rondo" "$scratch/open-mpi"
+        diff -I ' partitioned messages ' "$scratch/rondo" "$scratch/open-mpi"
 }
 
 check "the portable tests run on 3 ranks" on_rondo rondo 3 portable
@@ -56,6 +57,8 @@ report own
 
 check "ranks that differ end the job, with both calls named" \
     ends_job mismatch 40 'MPI_Allreduce: .*rank 1 .*all_reduce\(2 x int32.*MPI_ERR_NOT_SAME'
+check "so do tags that differ, where there are no threads" \
+    ends_job tags 4 'MPI_Comm_create_group: .*tags 0 and 1'
 check "a death ends it, with the rank named" ends_job death 137 'MPI rank 0: .*rank 1 .*has died'
 check "RONDO_TIMEOUT ends it, with the rank named" times_out
 check "MPI_Abort ends it with its code" ends_job abort 42 'MPI rank 1: MPI_Abort'

@@ -29,7 +29,12 @@ struct test {
 
 /* Each ends with an empty test. */
 extern const struct test message_tests[], datatype_tests[], random_type_tests[], collective_tests[],
-    reduction_tests[], communicator_tests[], topology_tests[];
+    reduction_tests[], communicator_tests[], topology_tests[], partitioned_tests[];
+
+/* Only in tests/mpi/own. The function says whether that is the class, with the words in its text.
+ */
+extern const struct test own_request_tests[];
+bool fails(int code, int error_class, const char *words);
 
 struct memory {
     void *(*allocate)(size_t bytes);

@@ -2,5 +2,6 @@
 #include "tests/mpi/suite.h"
 
 const struct test *const portable_tables[] = {
-    message_tests,   datatype_tests,     random_type_tests, collective_tests,
-    reduction_tests, communicator_tests, topology_tests,    NULL};
+    message_tests,    datatype_tests,    random_type_tests,
+    collective_tests, reduction_tests,   communicator_tests,
+    topology_tests,   partitioned_tests, NULL};

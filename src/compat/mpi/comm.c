@@ -10,7 +10,8 @@
 #include "compat/mpi/request.h"
 #include "compat/mpi/topology.h"
 
-struct comm comm_world = {.name = "MPI_COMM_WORLD"}, comm_self = {.name = "MPI_COMM_SELF"};
+struct comm comm_world = {.id = 1, .name = "MPI_COMM_WORLD"};
+struct comm comm_self = {.id = 2, .name = "MPI_COMM_SELF"};
 
 /* The heads of two circular lists, under the lock. The oldest comes first. */
 static struct comm in_use = {.next = &in_use, .previous = &in_use};
@@ -76,13 +77,14 @@ void comm_retire(struct comm *comm)
     destroy_those_left_by_all();
 }
 
-struct comm *comm_create(const struct comm *parent)
+struct comm *comm_create(const struct comm *parent, uint64_t id)
 {
     requests_sweep();
     destroy_those_left_by_all();
     struct comm *comm = object_create(KIND_COMM, sizeof *comm);
     if (!comm)
         return NULL;
+    comm->id = id;
     comm->errhandler = errhandler_hold(parent);
     enlist(&in_use, comm);
     return comm;
@@ -230,5 +232,10 @@ int mpi_comm_set_info(struct comm *comm, struct info *info)
 int mpi_comm_get_info(struct comm *comm, MPI_Info *info_used)
 {
     (void)comm;
-    return mpi_info_create(info_used);
+    TRY(mpi_info_create(info_used));
+    int code = mpi_info_set(object_of(*info_used, KIND_INFO), "mpi_memory_alloc_kinds",
+                            mpix_query_cuda_support() ? "mpi,system,cuda" : "mpi,system");
+    if (code)
+        mpi_info_free(info_used);
+    return code;
 }

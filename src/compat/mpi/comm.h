@@ -9,6 +9,8 @@ struct comm {
     struct object object;
     rondo_comm *rondo;
     int rank, size;
+    uint64_t id;       /* the same on its ranks, and on no other communicator of theirs */
+    uint64_t children; /* calls so far in which all its ranks made a communicator, or none */
     struct group *group;
     struct errhandler *errhandler;
     struct attribute *attributes;
@@ -33,7 +35,7 @@ int comms_wait_for_all_ranks(void);
 void comms_stop(void);
 
 /* It has its parent's error handler, and no ranks yet. NULL for want of memory. */
-struct comm *comm_create(const struct comm *parent);
+struct comm *comm_create(const struct comm *parent, uint64_t id);
 
 /* Gives it one more owner of the group. */
 void comm_set_group(struct comm *comm, struct group *group, int rank);

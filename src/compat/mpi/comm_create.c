@@ -4,6 +4,24 @@
 #include "compat/mpi/request.h"
 #include "compat/mpi/topology.h"
 
+#include <unistd.h>
+
+/* SplitMix64's step and finalizer. */
+static uint64_t mix(uint64_t seed, uint64_t number)
+{
+    uint64_t bits = seed + (number + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+/* All of the parent's ranks call it. The parts of a split get one id, but have no rank in common.
+ */
+static uint64_t next_id(struct comm *parent)
+{
+    return mix(parent->id, parent->children++);
+}
+
 /* The request owns the duplicate too, so that a failed one lasts until its set-up has ended. */
 static int release_duplicate(struct request *call)
 {
@@ -29,7 +47,7 @@ static int start_duplicate(struct comm *comm, struct comm *made, struct request 
 
 static int duplicate(struct comm *comm, struct comm **made, struct request *call)
 {
-    if (!(*made = comm_create(comm)))
+    if (!(*made = comm_create(comm, next_id(comm))))
         return refuse_memory();
     call->hooks = &duplication;
     call->context = comm_retain(*made);
@@ -82,13 +100,14 @@ static int find_group(struct comm *comm)
 
 int comm_split(struct comm *parent, int color, int key, struct comm **made)
 {
+    uint64_t id = next_id(parent);
     *made = NULL;
     if (color == MPI_UNDEFINED) {
         rondo_comm *none;
         return from_rondo(rondo_comm_split(parent->rondo, RONDO_NO_COLOR, key, &none, rondo_now()));
     }
     TRY(check_not_negative(MPI_ERR_ARG, "color", color));
-    if (!(*made = comm_create(parent)))
+    if (!(*made = comm_create(parent, id)))
         return refuse_memory();
     TRY(from_rondo(rondo_comm_split(parent->rondo, color, key, &(*made)->rondo, rondo_now())));
     return find_group(*made);
@@ -134,7 +153,7 @@ int mpi_comm_split_type(struct comm *comm, int split_type, int key, struct info 
 
 /* `ranks` are the members' in the parent. Only they take part. */
 static int create_from_ranks(struct comm *parent, struct group *group, const int *ranks,
-                             struct comm **made)
+                             uint64_t id, struct comm **made)
 {
     int own = MPI_UNDEFINED;
     for (int i = 0; i < group->size; i++) {
@@ -144,19 +163,19 @@ static int create_from_ranks(struct comm *parent, struct group *group, const int
     }
     if (own == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    if (!(*made = comm_create(parent)))
+    if (!(*made = comm_create(parent, id)))
         return refuse_memory();
     comm_set_group(*made, group, own);
     return from_rondo(rondo_ring_create(parent->rondo, RONDO_NO_RING, ranks, group->size,
                                         &(*made)->rondo, rondo_now()));
 }
 
-static int create(struct comm *parent, struct group *group, struct comm **made)
+static int create(struct comm *parent, struct group *group, uint64_t id, struct comm **made)
 {
     int *ranks;
     *made = NULL;
     TRY(group_ranks_in(group, parent->group, &ranks));
-    int code = create_from_ranks(parent, group, ranks, made);
+    int code = create_from_ranks(parent, group, ranks, id, made);
     free(ranks);
     return code;
 }
@@ -164,30 +183,64 @@ static int create(struct comm *parent, struct group *group, struct comm **made)
 int mpi_comm_create(struct comm *comm, struct group *group, MPI_Comm *newcomm)
 {
     struct comm *made;
-    int code = create(comm, group, &made);
+    int code = create(comm, group, next_id(comm), &made);
     return comm_hand_over(made, code, newcomm);
 }
 
-/* Rondo pairs the creations of one group by their order, so threads that race could be crossed. */
-static int check_tags_agree(const struct comm *made, int tag)
+/* Of which the members of a new communicator find the greatest. */
+enum verdict { HIGHEST_TAG, LOWEST_TAG_NEGATED, HAS_THREADS, TRIES, ID, VERDICTS };
+
+enum { MOST_TRIES = 1000, FIRST_PAUSE_MICROSECONDS = 1000, MOST_DOUBLINGS = 7 };
+
+static int confer(struct comm *made, int tag, int tries, int64_t verdicts[VERDICTS])
 {
-    int bounds[2] = {tag, -tag};
-    TRY(from_rondo(
-        rondo_all_reduce(bounds, bounds, 2, RONDO_INT32, RONDO_MAX, made->rondo, rondo_now())));
-    if (bounds[0] != -bounds[1])
-        return REFUSE(MPI_ERR_TAG,
-                      "ranks gave tags %d and %d; communicators of one group must be made in the "
-                      "same order on all its ranks",
-                      -bounds[1], bounds[0]);
+    static _Atomic uint64_t proposals; /* it orders nothing */
+    int level;
+    TRY(mpi_query_thread(&level));
+    verdicts[HIGHEST_TAG] = tag;
+    verdicts[LOWEST_TAG_NEGATED] = -tag;
+    verdicts[HAS_THREADS] = level == MPI_THREAD_MULTIPLE;
+    verdicts[TRIES] = tries;
+    verdicts[ID] = (int64_t)mix(mix(0, (uint64_t)comm_world.rank), proposals++);
+    if (made->rank)
+        verdicts[ID] = INT64_MIN;
+    TRY(from_rondo(rondo_all_reduce(verdicts, verdicts, VERDICTS, RONDO_INT64, RONDO_MAX,
+                                    made->rondo, rondo_now())));
+    made->id = (uint64_t)verdicts[ID];
     return MPI_SUCCESS;
+}
+
+/* A tag takes the same turn on every rank, so the threads come back in one order. */
+static void pause_for_turn(int tag, int tries)
+{
+    uint64_t window = (uint64_t)FIRST_PAUSE_MICROSECONDS << least(tries, MOST_DOUBLINGS);
+    usleep((useconds_t)(mix((uint64_t)tag, (uint64_t)tries) % window));
+}
+
+/* Rondo pairs the creations of one group by their order, so threads that race can be crossed. All
+ * who were then try again. */
+static int create_with_tag(struct comm *parent, struct group *group, int tag, struct comm **made)
+{
+    for (int tries = 1;; tries++) {
+        int64_t verdicts[VERDICTS];
+        TRY(create(parent, group, 0, made));
+        if (!*made)
+            return MPI_SUCCESS;
+        TRY(confer(*made, tag, tries, verdicts));
+        if (verdicts[HIGHEST_TAG] == -verdicts[LOWEST_TAG_NEGATED])
+            return MPI_SUCCESS;
+        if (!verdicts[HAS_THREADS] || verdicts[TRIES] >= MOST_TRIES)
+            return REFUSE(MPI_ERR_TAG, "the group's ranks gave tags %d and %d",
+                          (int)-verdicts[LOWEST_TAG_NEGATED], (int)verdicts[HIGHEST_TAG]);
+        comm_release(*made);
+        pause_for_turn(tag, tries);
+    }
 }
 
 int mpi_comm_create_group(struct comm *comm, struct group *group, int tag, MPI_Comm *newcomm)
 {
     TRY(check_not_negative(MPI_ERR_TAG, "tag", tag));
     struct comm *made;
-    int code = create(comm, group, &made);
-    if (!code && made)
-        code = check_tags_agree(made, tag);
+    int code = create_with_tag(comm, group, tag, &made);
     return comm_hand_over(made, code, newcomm);
 }

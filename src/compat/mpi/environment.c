@@ -1,4 +1,5 @@
 /* Starts and ends MPI, and answers questions about the library and the machine. */
+#include "compat/mpi/channels.h"
 #include "compat/mpi/comm.h"
 #include "compat/mpi/errhandler.h"
 #include "compat/mpi/info.h"
@@ -40,6 +41,7 @@ static int start(void)
         TRY(from_rondo(rondo_comm_set(world, "timeout", "0")));
     TRY(ops_start());
     TRY(info_describe_process(object_of(MPI_INFO_ENV, KIND_INFO)));
+    TRY(channels_start(world));
     return comms_start(world);
 }
 
@@ -81,7 +83,7 @@ int mpi_finalize(void)
     int code = comms_wait_for_all_ranks();
     if (code)
         error_write(code, "not every rank got here: %s", error_message());
-    requests_sweep();
+    requests_sweep_all();
     comms_stop();
     ops_stop();
     rondo_finalize();

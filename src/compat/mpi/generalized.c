@@ -66,6 +66,6 @@ int mpi_grequest_complete(MPI_Request request)
     if (!call || call->hooks != &hooks)
         return REFUSE(MPI_ERR_REQUEST, "request is not a generalized request");
     ((struct generalized *)call->context)->complete = true;
-    requests_sweep(); /* it may have been freed */
+    requests_sweep_all(); /* it may have been freed */
     return MPI_SUCCESS;
 }

@@ -127,22 +127,28 @@ static int report_application(struct request *call, MPI_Status *status)
     return ((struct application *)call->context)->lacked_memory ? refuse_memory() : MPI_SUCCESS;
 }
 
-static int end_application(struct request *call)
+/* Rondo has few of these numbers, and a call that has been made needs them no longer. */
+static void unregister(struct request *call)
 {
     struct application *use = call->context;
     if (use->op != NOT_IN_RONDO)
         rondo_op_free(&use->op);
     if (use->opaque != NOT_IN_RONDO)
         rondo_type_free(&use->opaque);
-    datatype_release(use->type);
+}
+
+static int end_application(struct request *call)
+{
+    unregister(call);
+    datatype_release(((struct application *)call->context)->type);
     return MPI_SUCCESS;
 }
 
 static int prepare_function(struct request *call, const struct op *op, struct datatype *type,
                             struct reducer *reducer)
 {
-    static const struct request_hooks applying = {.report = report_application,
-                                                  .end = end_application};
+    static const struct request_hooks applying = {
+        .made = unregister, .report = report_application, .end = end_application};
     struct application *use = call->context = request_allocate(call, sizeof *use);
     if (!use)
         return refuse_memory();

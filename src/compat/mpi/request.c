@@ -44,8 +44,7 @@ int request_expect_parts(struct request *call, int count)
     return MPI_SUCCESS;
 }
 
-/* Keeps the first error, since the program may ask for it later and from another thread. */
-static void note(struct request *call, int code)
+void request_note(struct request *call, int code)
 {
     if (!code || call->code)
         return;
@@ -80,14 +79,14 @@ void request_end_part(struct request *call, rondo_status status)
 {
     call->parts_done++;
     if (status)
-        note(call, from_rondo(status));
+        request_note(call, from_rondo(status));
 }
 
 /* A truncated message still fills its buffer. */
 static void finish(struct request *call)
 {
     if (call->stagings && (!call->code || call->code == MPI_ERR_TRUNCATE))
-        note(call, stagings_unpack(call));
+        request_note(call, stagings_unpack(call));
     call->state = DONE;
 }
 
@@ -113,6 +112,10 @@ bool request_test(struct request *call)
 {
     if (call->state == DONE)
         return true;
+    if (!is_ready(call)) {
+        advance_others();
+        return false;
+    }
     while (call->parts_done < call->part_count) {
         bool done;
         rondo_status status = rondo_test(&call->parts[call->parts_done], &done);
@@ -120,27 +123,26 @@ bool request_test(struct request *call)
             return false;
         request_end_part(call, status);
     }
-    if (!is_ready(call)) {
-        advance_others();
-        return false;
-    }
     finish(call);
     return true;
 }
 
+/* A wait clears the handle as it begins, and MPI_Cancel in another thread must still find it. */
 static void wait_for_parts(struct request *call)
 {
-    while (call->parts_done < call->part_count)
-        request_end_part(call, rondo_wait(&call->parts[call->parts_done]));
+    while (call->parts_done < call->part_count) {
+        rondo_request *part = call->parts[call->parts_done];
+        request_end_part(call, rondo_wait(&part));
+    }
 }
 
 void request_wait(struct request *call)
 {
     if (call->state == DONE)
         return;
-    wait_for_parts(call);
     while (!is_ready(call))
         requests_pause();
+    wait_for_parts(call);
     finish(call);
 }
 
@@ -155,13 +157,13 @@ static void cancel_parts(struct request *call)
 /* The parts that were started use the request's memory, so they must end first. */
 static void give_up(struct request *call, int code)
 {
-    note(call, code);
+    request_note(call, code);
     cancel_parts(call);
     wait_for_parts(call);
     call->state = DONE;
 }
 
-static int recall_error(const struct request *call)
+int request_recall_error(const struct request *call)
 {
     error_belongs_to(call->comm);
     return REFUSE(call->code, "%s", call->message ? call->message : "its message was lost");
@@ -175,7 +177,7 @@ int request_report(struct request *call, MPI_Status *status)
         status_set_received(status,
                             &(rondo_message){.source = RONDO_ANY_SOURCE, .tag = RONDO_ANY_TAG});
     if (call->code)
-        return recall_error(call);
+        return request_recall_error(call);
     int code = call->hooks && call->hooks->report ? call->hooks->report(call, status) : MPI_SUCCESS;
     if (code)
         error_belongs_to(call->comm);
@@ -187,7 +189,7 @@ int request_run_in_full(struct request *call, int code, MPI_Status *status)
     if (code && code != MPI_ERR_TRUNCATE) {
         give_up(call, code);
     } else {
-        note(call, code);
+        request_note(call, code);
         request_wait(call);
     }
     code = request_report(call, status);
@@ -198,11 +200,13 @@ int request_run_in_full(struct request *call, int code, MPI_Status *status)
 int request_hand_over(struct request *call, int code, MPI_Request *handle)
 {
     if (!code) {
+        if (call->hooks && call->hooks->made)
+            call->hooks->made(call);
         *handle = call->object.handle;
         return MPI_SUCCESS;
     }
     give_up(call, code);
-    recall_error(call);
+    request_recall_error(call);
     destroy(call);
     *handle = MPI_REQUEST_NULL;
     return code;
@@ -249,7 +253,7 @@ int mpi_start(MPI_Request *request)
         return MPI_SUCCESS;
     give_up(call, code);
     call->state = INACTIVE;
-    return recall_error(call);
+    return request_recall_error(call);
 }
 
 int mpi_startall(int count, MPI_Request requests[])
@@ -260,6 +264,7 @@ int mpi_startall(int count, MPI_Request requests[])
     return MPI_SUCCESS;
 }
 
+/* Once the receive is cancelled, a thread that waits for it may free the request. */
 int mpi_cancel(MPI_Request *request)
 {
     struct request *call = object_of(*request, KIND_REQUEST);
@@ -267,8 +272,8 @@ int mpi_cancel(MPI_Request *request)
         return refuse_handle(KIND_REQUEST, "request");
     if (call->hooks && call->hooks->cancel)
         return call->hooks->cancel(call);
-    if (call->receives && call->state == RUNNING)
-        cancel_parts(call);
+    if (call->receives && call->state == RUNNING && call->part_count && !call->parts_done)
+        rondo_cancel(call->parts[0]);
     return MPI_SUCCESS;
 }
 
@@ -301,14 +306,36 @@ void requests_sweep(void)
         add_orphan(call);
 }
 
-/* The program may learn from a later message that this one has come, so it cannot wait for a sweep.
- * Only a test that has seen the callback return goes on to look at the request. */
-static void unpack_at_once(rondo_status status, void *context)
+/* Those that are done cannot hide behind others, at the cost of a test of each. */
+void requests_sweep_all(void)
 {
-    struct request *call = context;
-    if (status == RONDO_OK || status == RONDO_ERROR_TRUNCATED)
+    tables_lock();
+    struct request *call = orphans;
+    orphans = NULL;
+    end_of_orphans = &orphans;
+    tables_unlock();
+    for (struct request *next; call; call = next) {
+        next = call->next;
+        if (request_test(call))
+            destroy(call);
+        else
+            add_orphan(call);
+    }
+}
+
+/* The program may learn from a later message that this one has come, so it cannot wait for a sweep.
+ * By the time of one, the buffer may be in other use. */
+static void unpack_for_good(struct request *call, bool has_come)
+{
+    if (has_come)
         stagings_unpack(call);
     stagings_release(call);
+}
+
+/* Only a test that has seen the callback return goes on to look at the request. */
+static void unpack_at_once(rondo_status status, void *call)
+{
+    unpack_for_good(call, status == RONDO_OK || status == RONDO_ERROR_TRUNCATED);
 }
 
 int request_abandon(struct request *call)
@@ -319,7 +346,7 @@ int request_abandon(struct request *call)
     if (call->receives && call->stagings && call->parts_done == 0)
         rondo_request_notify(call->parts[0], unpack_at_once, call);
     else if (call->receives && call->stagings)
-        stagings_unpack(call);
+        unpack_for_good(call, !call->code || call->code == MPI_ERR_TRUNCATE);
     add_orphan(call);
     return MPI_SUCCESS;
 }

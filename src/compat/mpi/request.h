@@ -11,8 +11,9 @@ enum mode { BLOCKING, NONBLOCKING, PERSISTENT };
 
 /* For an operation that is more than its parts. Any may be NULL. */
 struct request_hooks {
-    int (*start)(struct request *call); /* each run of a persistent one */
-    bool (*is_ready)(struct request *call);
+    void (*made)(struct request *call);     /* before the program gets its handle */
+    int (*start)(struct request *call);     /* each run of a persistent one */
+    bool (*is_ready)(struct request *call); /* its parts are looked at only after this */
     int (*report)(struct request *call, MPI_Status *status); /* once it is done */
     int (*cancel)(struct request *call);
     int (*end)(struct request *call);
@@ -101,6 +102,11 @@ static inline int request_run(struct request *call, int code, MPI_Status *status
 bool request_test(struct request *call);
 void request_wait(struct request *call);
 
+/* Keeps the first error and its message, which the program may ask for later and from another
+ * thread. The second makes that this thread's error. */
+void request_note(struct request *call, int code);
+int request_recall_error(const struct request *call);
+
 /* For whoever has waited for its next part. */
 void request_end_part(struct request *call, rondo_status status);
 
@@ -116,7 +122,8 @@ int request_complete(struct request *call, MPI_Request *handle, MPI_Status *stat
 /* Frees a request as soon as it is done. Until then it is an orphan. */
 int request_abandon(struct request *call);
 
-/* Frees orphans that are done. */
+/* Frees some of the orphans that are done, or all of them. */
 void requests_sweep(void);
+void requests_sweep_all(void);
 
 #endif

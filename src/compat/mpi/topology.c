@@ -102,6 +102,44 @@ static int tag_of(const struct topology *topology, unsigned operation, int direc
     return (int)((2 * operation + (topology->kind == MPI_CART && direction % 2)) & INT_MAX);
 }
 
+/* What was wanted of each source, and what came. Rondo itself refuses a block that is too long. */
+struct receipt {
+    size_t wanted;
+    rondo_message got;
+};
+
+static int check_receipts(struct request *call, MPI_Status *status)
+{
+    (void)status;
+    const struct neighbors *from = &call->comm->topology->sources;
+    const struct receipt *receipts = call->context;
+    for (int i = 0; i < from->count; i++)
+        if (receipts[i].got.bytes != receipts[i].wanted)
+            return REFUSE(MPI_ERR_NOT_SAME, "rank %d sent %zu bytes for a block of %zu",
+                          from->ranks[i], receipts[i].got.bytes, receipts[i].wanted);
+    return MPI_SUCCESS;
+}
+
+static int receive_blocks(struct request *call, const struct span *out, unsigned operation)
+{
+    static const struct request_hooks checking = {.report = check_receipts};
+    const struct topology *topology = call->comm->topology;
+    const struct neighbors *from = &topology->sources;
+    struct receipt *receipts = call->context =
+        request_allocate(call, (size_t)from->count * sizeof *receipts);
+    if (!receipts)
+        return refuse_memory();
+    call->hooks = &checking;
+    for (int i = 0; i < from->count; i++) {
+        receipts[i] = (struct receipt){.wanted = out[i].bytes};
+        if (from->ranks[i] != MPI_PROC_NULL)
+            TRY(from_rondo(rondo_recv(out[i].start, out[i].bytes, RONDO_BYTE, from->ranks[i],
+                                      tag_of(topology, operation, i + 1), &receipts[i].got,
+                                      call->comm->neighborhood, request_part(call))));
+    }
+    return MPI_SUCCESS;
+}
+
 static int exchange(struct comm *comm, struct blocks outgoing, bool same, struct blocks incoming,
                     struct request *call)
 {
@@ -114,11 +152,7 @@ static int exchange(struct comm *comm, struct blocks outgoing, bool same, struct
     TRY(stage_neighbors(call, &incoming, false, from, WRITTEN, &out));
     TRY(request_expect_parts(call, from->count + to->count));
     unsigned operation = comm->neighbor_calls++;
-    for (int i = 0; i < from->count; i++)
-        if (from->ranks[i] != MPI_PROC_NULL)
-            TRY(from_rondo(rondo_recv(out[i].start, out[i].bytes, RONDO_BYTE, from->ranks[i],
-                                      tag_of(topology, operation, i + 1), NULL, comm->neighborhood,
-                                      request_part(call))));
+    TRY(receive_blocks(call, out, operation));
     for (int i = 0; i < to->count; i++)
         if (to->ranks[i] != MPI_PROC_NULL)
             TRY(from_rondo(rondo_send(in[i].start, in[i].bytes, RONDO_BYTE, to->ranks[i],
