@@ -5,5 +5,6 @@ libbase_la_SOURCES = src/base/backoff.c src/base/backoff.h src/base/call.c src/b
 	src/base/thread.h src/base/types.c src/base/types.h src/base/util.h
 libbase_la_SOURCES += src/base/convert.c src/base/convert.h src/base/convert_narrow.h \
 	src/base/convert_strided.c src/base/ranges.c src/base/ranges.h \
-	src/base/descriptors.c src/base/descriptors.h src/base/trace.c src/base/trace.h
+	src/base/descriptors.c src/base/descriptors.h src/base/trace.c src/base/trace.h \
+	src/base/text.c src/base/text.h
 include src/base/reduce/Makefile.inc

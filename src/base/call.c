@@ -1,11 +1,10 @@
 /* Puts calls into words. */
 #include "base/call.h"
 
-#include "base/util.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <rondo/types.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #define NAME_OF(NAME, name, ...) #name,
@@ -35,32 +34,23 @@ const char *signature_operation(const struct signature *signature)
     }
 }
 
-PRINTF_LIKE(2) static void append(char text[CALL_TEXT_BYTES], const char *format, ...)
-{
-    size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, CALL_TEXT_BYTES - used, format, arguments);
-    va_end(arguments);
-}
-
 static void describe_message(const struct signature *signature, char text[CALL_TEXT_BYTES])
 {
     int tag = (int)(signature->call - 2);
-    append(text, "(");
+    text_append(text, CALL_TEXT_BYTES, "(");
     if (signature->operation != MESSAGE_PROBE)
-        append(text, "%" PRIu64 " bytes ", signature->count);
+        text_append(text, CALL_TEXT_BYTES, "%" PRIu64 " bytes ", signature->count);
     if (signature->operation != MESSAGE_SEND && signature->root < 0)
-        append(text, "from any rank");
+        text_append(text, CALL_TEXT_BYTES, "from any rank");
     else if (signature->operation != MESSAGE_SEND)
-        append(text, "from rank %d", signature->root);
+        text_append(text, CALL_TEXT_BYTES, "from rank %d", signature->root);
     if (signature->operation == MESSAGE_SEND || signature->operation == MESSAGE_ON_STREAM)
-        append(text, "%sto rank %d", signature->operation == MESSAGE_SEND ? "" : " ",
-               signature_detail(signature));
+        text_append(text, CALL_TEXT_BYTES, "%sto rank %d",
+                    signature->operation == MESSAGE_SEND ? "" : " ", signature_detail(signature));
     if (tag < 0)
-        append(text, ", any tag)");
+        text_append(text, CALL_TEXT_BYTES, ", any tag)");
     else
-        append(text, ", tag %d)", tag);
+        text_append(text, CALL_TEXT_BYTES, ", tag %d)", tag);
 }
 
 static const char *op_of(const struct signature *signature)
@@ -80,27 +70,30 @@ static const char *op_of(const struct signature *signature)
 static void describe_collective(const struct signature *signature, char text[CALL_TEXT_BYTES])
 {
     unsigned traits = operation_traits[signature->operation];
-    append(text, "(");
+    text_append(text, CALL_TEXT_BYTES, "(");
     if (signature->count || !(traits & EDGE_COUNTS))
-        append(text, "%" PRIu64 " x ", signature->count);
+        text_append(text, CALL_TEXT_BYTES, "%" PRIu64 " x ", signature->count);
     if (signature->type == SIGNED_OPAQUE)
-        append(text, "opaque[%d]", signature_detail(signature));
+        text_append(text, CALL_TEXT_BYTES, "opaque[%d]", signature_detail(signature));
     else
-        append(text, "%s",
-               signature->type <= RONDO_COMPLEX128 ? rondo_type_name(signature->type)
-                                                   : "an unknown type");
+        text_append(text, CALL_TEXT_BYTES, "%s",
+                    signature->type <= RONDO_COMPLEX128 ? rondo_type_name(signature->type)
+                                                        : "an unknown type");
     if (traits & SHARED_COUNTS)
-        append(text, " in all, counts with digest %08x", (unsigned)signature->root);
+        text_append(text, CALL_TEXT_BYTES, " in all, counts with digest %08x",
+                    (unsigned)signature->root);
     if (traits & EDGE_COUNTS && signature->count)
-        append(text, " between the two");
+        text_append(text, CALL_TEXT_BYTES, " between the two");
     if (traits & HAS_OP)
-        append(text, ", %s", op_of(signature));
+        text_append(text, CALL_TEXT_BYTES, ", %s", op_of(signature));
     if (traits & HAS_ROOT)
-        append(text, ", root %d", signature->root);
+        text_append(text, CALL_TEXT_BYTES, ", root %d", signature->root);
     if (signature->operation == OPERATION_ALL_GATHER && signature->root)
-        append(text, ", a tensor whose shape has digest %08x", (unsigned)signature->root);
-    append(text, ")%s",
-           signature->flags & SIGNATURE_REPRODUCIBLE ? " with the reproducible setting on" : "");
+        text_append(text, CALL_TEXT_BYTES, ", a tensor whose shape has digest %08x",
+                    (unsigned)signature->root);
+    text_append(text, CALL_TEXT_BYTES, ")%s",
+                signature->flags & SIGNATURE_REPRODUCIBLE ? " with the reproducible setting on"
+                                                          : "");
 }
 
 const char *signature_describe(const struct signature *signature, char text[CALL_TEXT_BYTES])
@@ -108,7 +101,7 @@ const char *signature_describe(const struct signature *signature, char text[CALL
     enum ordering ordering = signature_ordering(signature);
     snprintf(text, CALL_TEXT_BYTES, "%s", signature_operation(signature));
     if (signature->flags & SIGNATURE_REFUSED)
-        append(text, " with an argument that was refused");
+        text_append(text, CALL_TEXT_BYTES, " with an argument that was refused");
     else if (ordering == ORDERED_BY_PAIR)
         describe_message(signature, text);
     else if (ordering != ORDERED_BY_SETUP && signature->operation < OPERATIONS &&

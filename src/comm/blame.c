@@ -1,19 +1,11 @@
 /* Finds the rank that a stuck call is waiting for, and says what that rank is doing. */
 #include "comm/blame.h"
 
-#include <stdarg.h>
+#include "base/text.h"
+
 #include <stdio.h>
 
 enum { REASON_BYTES = 256 };
-
-PRINTF_LIKE(2) static void append(char text[ERROR_TEXT_BYTES], const char *format, ...)
-{
-    size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, ERROR_TEXT_BYTES - used, format, arguments);
-    va_end(arguments);
-}
 
 /* From the least to blame for a timeout to the most. */
 enum standing {
@@ -190,8 +182,8 @@ static void explain_chain(const rondo_comm *comm, int first, char text[ERROR_TEX
     if (last == first)
         return;
     explain_partner(comm, last, why, sizeof why);
-    append(text, "; that %s to %s, which %s", guess < 0 ? "leads" : "may lead",
-           rank_name(comm, last, name), why);
+    text_append(text, ERROR_TEXT_BYTES, "; that %s to %s, which %s",
+                guess < 0 ? "leads" : "may lead", rank_name(comm, last, name), why);
 }
 
 /* Also counts the other ranks that are as much to blame. */
@@ -234,20 +226,23 @@ bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ER
     comm_name(comm, ring);
     if (is_message(call)) {
         explain_partner(comm, culprit, why, sizeof why);
-        append(text, "%s of rank %d on %s %s %g s: %s", signature_describe(call, what), comm->rank,
-               ring, how, seconds,
-               signature_peer(call, comm->rank) < 0 ? "no rank has sent it; " : "");
+        text_append(text, ERROR_TEXT_BYTES, "%s of rank %d on %s %s %g s: %s",
+                    signature_describe(call, what), comm->rank, ring, how, seconds,
+                    signature_peer(call, comm->rank) < 0 ? "no rank has sent it; " : "");
     } else {
         explain(comm, culprit, why, sizeof why);
-        append(text, "%s, call %u on %s, %s %g s: ", signature_operation(call), call->call, ring,
-               how, seconds);
+        text_append(text, ERROR_TEXT_BYTES,
+                    "%s, call %u on %s, %s %g s: ", signature_operation(call), call->call, ring,
+                    how, seconds);
     }
-    append(text, "%s %s", rank_name(comm, culprit, name), why);
+    text_append(text, ERROR_TEXT_BYTES, "%s %s", rank_name(comm, culprit, name), why);
     if (alike)
-        append(text, " (%d more %s like it)", alike, alike > 1 ? "ranks are" : "rank is");
+        text_append(text, ERROR_TEXT_BYTES, " (%d more %s like it)", alike,
+                    alike > 1 ? "ranks are" : "rank is");
     explain_chain(comm, culprit, text);
     int starved = blame_starved(comm);
     if (starved >= 0)
-        append(text, "; %s has no descriptors left", rank_name(comm, starved, name));
+        text_append(text, ERROR_TEXT_BYTES, "; %s has no descriptors left",
+                    rank_name(comm, starved, name));
     return true;
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "comm/comm.h"
 #include "comm/mail.h"
 
@@ -356,23 +357,21 @@ static void on_describe(struct fault *fault, const struct signature *call,
     const rondo_comm *comm = (rondo_comm *)fault;
     const struct failure *failure = &comm->health.failure;
     char name[NAME_TEXT_BYTES], message[CALL_TEXT_BYTES];
-    int used = snprintf(text, ERROR_TEXT_BYTES, "rank %d: ", comm->rank);
-    char *rest = text + used;
-    size_t room = ERROR_TEXT_BYTES - (size_t)used;
+    const size_t bytes = ERROR_TEXT_BYTES;
     comm_name(comm, name);
+    snprintf(text, bytes, "rank %d: ", comm->rank);
     if (failure->whole)
-        *rest = '\0';
+        text_append(text, bytes, "%s", failure->text);
     else if (!call)
-        used += snprintf(rest, room, "%s has failed: ", name);
+        text_append(text, bytes, "%s has failed: %s", name, failure->text);
     else if (signature_ordering(call) == ORDERED_BY_PAIR)
-        used += snprintf(rest, room, "%s on %s failed: ", signature_describe(call, message), name);
+        text_append(text, bytes, "%s on %s failed: %s", signature_describe(call, message), name,
+                    failure->text);
     else if (signature_ordering(call) == ORDERED_BY_SETUP && call->operation >= SETUP_SPLIT)
-        used += snprintf(rest, room, "%s failed: ", signature_operation(call));
+        text_append(text, bytes, "%s failed: %s", signature_operation(call), failure->text);
     else
-        used += snprintf(rest, room, "%s, call %u on %s, failed: ", signature_operation(call),
-                         call->call, name);
-    snprintf(text + used, ERROR_TEXT_BYTES - (size_t)used, "%.*s", ERROR_TEXT_BYTES - used - 1,
-             failure->text);
+        text_append(text, bytes, "%s, call %u on %s, failed: %s", signature_operation(call),
+                    call->call, name, failure->text);
 }
 
 bool health_open(rondo_comm *comm)
