@@ -18,12 +18,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_handlers_once = PTHREAD_ONCE_INIT;
 static bool fork_handlers_set;
 static char interface[IF_NAMESIZE];
+static bool turning;           /* a thread waits for events, without the lock */
+static struct process *untold; /* lost, of which the listener has yet to hear */
 
 static void close_all(void)
 {
     events_close();
     accept_close();
     processes_forget();
+    turning = false;
+    untold = NULL;
 }
 
 static void take_lock(void)
@@ -178,22 +182,55 @@ static void deliver(const struct channel_listener *listener, struct message_queu
     }
 }
 
-void channel_poll(const struct channel_listener *listener, double seconds)
+/* With the lock. Of two threads that try at once, the second does nothing. */
+static void turn(double seconds)
 {
-    struct process *lost = NULL;
-    take_lock();
+    if (turning)
+        return;
+    turning = true;
     if (events_wait(&lock, seconds)) {
         double now = clock_now();
+        struct process **end = &untold;
         accept_tick(now);
-        lost = processes_tick(now);
+        while (*end)
+            end = &(*end)->next_lost;
+        *end = processes_tick(now);
     }
+    turning = false;
+}
+
+void channel_poll(const struct channel_listener *listener, double seconds)
+{
+    take_lock();
+    turn(channel_inbox.first || untold ? 0 : seconds);
     struct message_queue messages = channel_inbox;
+    struct process *lost = untold;
     channel_inbox = (struct message_queue){0};
+    untold = NULL;
     drop_lock();
     deliver(listener, &messages, lost);
 }
 
-static bool flushed(void)
+void channel_turn(void)
+{
+    take_lock();
+    turn(0);
+    drop_lock();
+}
+
+bool channel_peek(void *data, size_t bytes)
+{
+    take_lock();
+    const struct message *message = channel_inbox.first;
+    while (message && message->bytes != bytes)
+        message = message->next;
+    if (message)
+        memcpy(data, message->data, bytes);
+    drop_lock();
+    return message != NULL;
+}
+
+bool channel_flushed(void)
 {
     take_lock();
     bool done = processes_flushed();
@@ -204,6 +241,6 @@ static bool flushed(void)
 void channel_flush(double seconds)
 {
     double deadline = clock_now() + seconds;
-    while (!flushed() && clock_now() < deadline)
+    while (!channel_flushed() && clock_now() < deadline)
         clock_sleep(FLUSH_CHECK_SECONDS);
 }

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 /* Raise it with every change to what ranks send each other, by any path. */
-enum { WIRE_VERSION = 4 };
+enum { WIRE_VERSION = 5 };
 
 /* In place of the version, on a card that was read from an id. A full one replaces its host. */
 enum { CARD_FROM_ID = 0 };
@@ -83,7 +83,15 @@ bool channel_connected(const struct process *process);
 /* Waits at most that long for something to happen, and deals with it. */
 void channel_poll(const struct channel_listener *listener, double seconds);
 
-/* Waits at most that long until the system has all that is queued. Another thread must be polling.
+/* For a process that has no thread polling yet. The first does what can be done at once, and keeps
+ * what has arrived for that thread. The second copies such a message of that length, if any. */
+void channel_turn(void);
+bool channel_peek(void *data, size_t bytes);
+
+/* Whether the system has all that is queued. */
+bool channel_flushed(void);
+
+/* Waits at most that long until it has. Another thread must be polling.
  */
 void channel_flush(double seconds);
 

@@ -1,7 +1,7 @@
 /* Put, fence and get, with a deadline, and with an ear for ranks that end meanwhile.
  *
  * The deadline is kept here, since not every server honours PMIX_TIMEOUT. So PMIx may call back
- * long after the caller has given up, and all that its callbacks touch is static.
+ * long after the caller has given up, and all that its callbacks touch outlives them.
  */
 #include "launch/exchange.h"
 
@@ -10,6 +10,8 @@
 #include "base/fault.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "launch/obituary.h"
+#include "launch/slurm.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -22,11 +24,27 @@ static const double OVERTAKE_SECONDS = 0.3;
 /* The least time that the ranks get to show their cards, even past the deadline. */
 static const double ROLL_CALL_SECONDS = 1;
 
+/* Once the fence has lasted for the first, a rank looks this often for one that has ended. */
+static const double FIRST_LOOK_SECONDS = 0.25, LOOK_SECONDS = 0.05;
+
+/* One that has found it holds its error back for this long, to learn whom to tell. */
+static const double MOURNERS_SECONDS = 0.4;
+
+enum { WHO_TEXT_BYTES = 64 };
+
 struct answer {
+    struct roll *roll;
     pmix_proc_t from;
     bool present;
     size_t bytes;
     struct card card;
+};
+
+/* One round of asking for cards. It stays while any answer is awaited. */
+struct roll {
+    int awaited;
+    bool closed;
+    struct answer answers[]; /* of each rank */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,10 +56,10 @@ static struct news {
     bool fenced;
     pmix_status_t fence_status;
     bool rank_ended;
-    int ended_rank;         /* the first */
-    double heard_at;        /* 0, or when a rank's end or the fence's failure was first heard of */
-    struct answer *answers; /* of each rank; they stay while any is awaited */
-    int awaited;
+    bool found_here;   /* by this rank, and not by the launcher or another node */
+    int ended_rank;    /* the first */
+    double heard_at;   /* 0, or when a rank's end or the fence's failure was first heard of */
+    struct roll *roll; /* the one that is open */
 } news;
 
 static void announce(bool bad)
@@ -61,6 +79,13 @@ static void on_fence(pmix_status_t status, void *unused)
     pthread_mutex_unlock(&lock);
 }
 
+static void note_end(int rank)
+{
+    news.rank_ended = true;
+    news.ended_rank = rank;
+    announce(true);
+}
+
 static void on_rank_end(size_t handler, pmix_status_t code, const pmix_proc_t *source,
                         pmix_info_t info[], size_t count, pmix_info_t *results, size_t result_count,
                         pmix_event_notification_cbfunc_fn_t done, void *done_data)
@@ -71,11 +96,8 @@ static void on_rank_end(size_t handler, pmix_status_t code, const pmix_proc_t *s
         if (!PMIX_CHECK_KEY(&info[i], PMIX_EVENT_AFFECTED_PROC) || info[i].value.type != PMIX_PROC)
             continue;
         const pmix_proc_t *ended = info[i].value.data.proc;
-        if (strcmp(ended->nspace, news.self.nspace) == 0 && PMIX_RANK_IS_VALID(ended->rank)) {
-            news.rank_ended = true;
-            news.ended_rank = (int)ended->rank;
-            announce(true);
-        }
+        if (strcmp(ended->nspace, news.self.nspace) == 0 && PMIX_RANK_IS_VALID(ended->rank))
+            note_end((int)ended->rank);
     }
     pthread_mutex_unlock(&lock);
 
@@ -94,7 +116,10 @@ static void on_answer(pmix_status_t status, pmix_value_t *value, void *data)
         answer->bytes = value->data.bo.size;
         memcpy(&answer->card, value->data.bo.bytes, min_size(answer->bytes, sizeof answer->card));
     }
-    if (--news.awaited == 0)
+    struct roll *roll = answer->roll;
+    if (--roll->awaited == 0 && roll->closed)
+        free(roll);
+    else if (roll->awaited == 0)
         announce(false);
     pthread_mutex_unlock(&lock);
 }
@@ -106,7 +131,7 @@ static bool fence_is_settled(void)
 
 static bool all_have_answered(void)
 {
-    return news.awaited == 0;
+    return news.roll->awaited == 0;
 }
 
 /* Bad news ends the wait too, `patience` seconds after it came. */
@@ -153,53 +178,47 @@ static void listen_for_ends(void)
     PMIx_Register_event_handler(ends, COUNT_OF(ends), NULL, 0, on_rank_end, NULL, NULL);
 }
 
-/* Under srun no news comes of a rank that has ended before its PMIx began. Two ranks speak, since
- * either may be the one that is missing. */
-static void warn_if_late(const struct exchange *exchange)
+static rondo_status open_roll(const struct exchange *exchange, const struct card *mine)
 {
-    double patience = seconds_before_warning(exchange->timeout);
-    await(fence_is_settled, exchange->began + patience, OVERTAKE_SECONDS);
-    struct news heard = read_news();
-    int rank = (int)exchange->self.rank;
-    if (!heard.fenced && heard.heard_at == 0 && (rank == 0 || rank == exchange->size - 1))
-        log_line(
-            LOG_WARN,
-            "rank %d: start-up has waited %g s for a rank that is late, or has failed or ended "
-            "before it could join; the deadline will name it",
-            rank, patience);
+    struct roll *roll = calloc(1, sizeof *roll + (size_t)exchange->size * sizeof *roll->answers);
+    if (!roll)
+        return FAIL_NO_MEMORY("the ranks' addresses");
+    roll->answers[exchange->self.rank] =
+        (struct answer){.present = true, .bytes = sizeof *mine, .card = *mine};
+    pthread_mutex_lock(&lock);
+    news.roll = roll;
+    pthread_mutex_unlock(&lock);
+    return RONDO_OK;
 }
 
-static void fence(const struct exchange *exchange, double deadline)
+/* Needs the lock. */
+static void close_roll(void)
 {
-    static pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
-                                  .value = {.type = PMIX_BOOL, .data.flag = true}};
-    pmix_status_t result = PMIx_Fence_nb(NULL, 0, &collect, 1, on_fence, NULL);
-    if (result != PMIX_SUCCESS)
-        on_fence(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, NULL);
-    warn_if_late(exchange);
-    await(fence_is_settled, deadline, OVERTAKE_SECONDS);
+    news.roll->closed = true;
+    if (news.roll->awaited == 0)
+        free(news.roll);
+    news.roll = NULL;
 }
 
 /* After a good fence it asks for one card at a time: PMIx leaves Nagle's algorithm on, so a burst
  * costs 40 ms. In a roll call some will not answer, and all are asked at once. */
-static void ask_for_cards(const struct exchange *exchange, const char *key, struct answer *answers,
-                          double deadline, bool roll_call)
+static void ask_for_cards(const struct exchange *exchange, const char *key, double deadline,
+                          bool roll_call)
 {
-    double soonest = clock_now() + ROLL_CALL_SECONDS;
-    if (deadline < soonest)
-        deadline = soonest;
+    struct roll *roll = read_news().roll;
     for (int rank = 0; rank < exchange->size; rank++) {
         if (rank == (int)exchange->self.rank)
             continue;
-        answers[rank].from = exchange->self;
-        answers[rank].from.rank = (pmix_rank_t)rank;
+        struct answer *answer = &roll->answers[rank];
+        answer->roll = roll;
+        answer->from = exchange->self;
+        answer->from.rank = (pmix_rank_t)rank;
         pthread_mutex_lock(&lock);
-        news.awaited++;
+        roll->awaited++;
         pthread_mutex_unlock(&lock);
-        pmix_status_t result =
-            PMIx_Get_nb(&answers[rank].from, key, NULL, 0, on_answer, &answers[rank]);
+        pmix_status_t result = PMIx_Get_nb(&answer->from, key, NULL, 0, on_answer, answer);
         if (result != PMIX_SUCCESS)
-            on_answer(result, NULL, &answers[rank]);
+            on_answer(result, NULL, answer);
         if (!roll_call)
             await(all_have_answered, deadline, INFINITY);
     }
@@ -207,20 +226,104 @@ static void ask_for_cards(const struct exchange *exchange, const char *key, stru
 }
 
 /* Writes "rank 3" or "rank 3 and 2 more", and returns how many showed no card. */
-static int name_absent(int size, char *text, size_t bytes)
+static int name_absent(int size, char text[WHO_TEXT_BYTES])
 {
     int count = 0, first = 0;
     for (int rank = 0; rank < size; rank++)
-        if (!news.answers[rank].present && count++ == 0)
+        if (!news.roll->answers[rank].present && count++ == 0)
             first = rank;
-    snprintf(text, bytes, count > 1 ? "rank %d and %d more" : "rank %d", first, count - 1);
+    snprintf(text, WHO_TEXT_BYTES, count > 1 ? "rank %d and %d more" : "rank %d", first, count - 1);
     return count;
+}
+
+static bool nothing_is_heard(void)
+{
+    struct news heard = read_news();
+    return !heard.fenced && heard.heard_at == 0;
+}
+
+/* Slurm says nothing of a task that has ended before its PMIx began. */
+static void look_for_ends(struct slurm_tasks *tasks)
+{
+    int found = slurm_find_ended(tasks), told = obituary_receive();
+    pthread_mutex_lock(&lock);
+    if ((found >= 0 || told >= 0) && !news.rank_ended) {
+        note_end(told >= 0 ? told : found);
+        news.found_here = told < 0;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void await_fence(const struct exchange *exchange, struct slurm_tasks *tasks, double deadline)
+{
+    while (clock_now() + LOOK_SECONDS < deadline && nothing_is_heard()) {
+        if (clock_now() > exchange->began + FIRST_LOOK_SECONDS)
+            look_for_ends(tasks);
+        await(fence_is_settled, clock_now() + LOOK_SECONDS, OVERTAKE_SECONDS);
+    }
+    await(fence_is_settled, deadline, OVERTAKE_SECONDS);
+}
+
+static void tell_other_nodes(const struct exchange *exchange, const char *key, int ended)
+{
+    ask_for_cards(exchange, key, clock_now() + MOURNERS_SECONDS, true);
+    for (int rank = 0; rank < exchange->size; rank++) {
+        pthread_mutex_lock(&lock);
+        const struct answer answer = news.roll->answers[rank];
+        pthread_mutex_unlock(&lock);
+        if (answer.present && answer.card.wire_version == WIRE_VERSION)
+            obituary_send(&answer.card, ended);
+    }
+    obituaries_flush();
+}
+
+/* Rank 0 speaks, or the last rank if rank 0 is among those that are missing. */
+static void warn_of_absent(const struct exchange *exchange, const char *key,
+                           const struct card *mine, double waited)
+{
+    int rank = (int)exchange->self.rank;
+    if ((rank != 0 && rank != exchange->size - 1) || open_roll(exchange, mine))
+        return;
+    double patience = waited < ROLL_CALL_SECONDS ? waited : ROLL_CALL_SECONDS;
+    ask_for_cards(exchange, key, clock_now() + patience, true);
+    char who[WHO_TEXT_BYTES];
+    pthread_mutex_lock(&lock);
+    int absent = name_absent(exchange->size, who);
+    bool speaks = absent > 0 && (rank == 0 || !news.roll->answers[0].present);
+    close_roll();
+    pthread_mutex_unlock(&lock);
+    if (speaks)
+        log_line(LOG_WARN, "rank %d: start-up has waited %g s: %s %s late, or ended before joining",
+                 rank, waited, who, absent > 1 ? "are" : "is");
+}
+
+static void fence(const struct exchange *exchange, const char *key, const struct card *mine,
+                  double deadline)
+{
+    static pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                  .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_status_t result = PMIx_Fence_nb(NULL, 0, &collect, 1, on_fence, NULL);
+    if (result != PMIX_SUCCESS)
+        on_fence(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, NULL);
+    struct slurm_tasks tasks = {0};
+    double patience = seconds_before_warning(exchange->timeout);
+    await_fence(exchange, &tasks, exchange->began + patience);
+    if (nothing_is_heard())
+        warn_of_absent(exchange, key, mine, patience);
+    await_fence(exchange, &tasks, deadline);
+    slurm_forget(&tasks);
+}
+
+/* Slurm's fence has a deadline of its own. */
+static bool has_timed_out(const struct news *heard)
+{
+    return !heard->rank_ended && (!heard->fenced || heard->fence_status == PMIX_ERR_TIMEOUT);
 }
 
 static rondo_status check_versions(const struct exchange *exchange)
 {
     for (int rank = 0; rank < exchange->size; rank++) {
-        const struct answer *answer = &news.answers[rank];
+        const struct answer *answer = &news.roll->answers[rank];
         if (answer->present &&
             (answer->card.wire_version != WIRE_VERSION || answer->bytes != sizeof answer->card))
             return FAIL(RONDO_ERROR_MISMATCH,
@@ -238,13 +341,18 @@ static rondo_status judge(const struct exchange *exchange, const struct news *fe
     if (status)
         return status;
     unsigned self = exchange->self.rank;
-    char who[64];
-    int absent = name_absent(exchange->size, who, sizeof who);
+    char who[WHO_TEXT_BYTES];
+    int absent = name_absent(exchange->size, who);
     if (fenced->fenced && fenced->fence_status == PMIX_SUCCESS && absent == 0)
         return RONDO_OK;
     if (fenced->rank_ended)
         return FAIL(RONDO_ERROR_PEER_LOST, "rank %u: start-up failed: rank %d has died or exited",
                     self, fenced->ended_rank);
+    if (fenced->fenced && has_timed_out(fenced) && absent > 0)
+        return FAIL(RONDO_ERROR_TIMEOUT,
+                    "rank %u: start-up timed out at the launcher's own deadline: %s %s not called "
+                    "rondo_init",
+                    self, who, absent > 1 ? "have" : "has");
     if (fenced->fenced && fenced->fence_status != PMIX_SUCCESS)
         return FAIL(RONDO_ERROR_LAUNCH, "rank %u: start-up failed: the launcher's fence gave %s",
                     self, PMIx_Error_string(fenced->fence_status));
@@ -267,34 +375,32 @@ rondo_status exchange_cards(const struct exchange *exchange, const char *key,
     rondo_status status = put_card(key, mine);
     if (status)
         return status;
-    struct answer *answers = calloc((size_t)exchange->size, sizeof *answers);
-    if (!answers)
-        return FAIL_NO_MEMORY("the ranks' addresses");
-    answers[exchange->self.rank] =
-        (struct answer){.present = true, .bytes = sizeof *mine, .card = *mine};
     pthread_mutex_lock(&lock);
     bool first = !news.fenced;
     news.self = exchange->self;
-    news.answers = answers;
     news.fenced = false;
     pthread_mutex_unlock(&lock);
     if (first)
         listen_for_ends();
 
     double deadline = exchange->timeout > 0 ? exchange->began + exchange->timeout : INFINITY;
-    fence(exchange, deadline);
+    fence(exchange, key, mine, deadline);
     struct news fenced = read_news();
-    if (fenced.fenced ? fenced.fence_status == PMIX_SUCCESS : !fenced.rank_ended)
-        ask_for_cards(exchange, key, answers, deadline, !fenced.fenced);
+    if ((status = open_roll(exchange, mine)))
+        return status;
+    double soonest = clock_now() + ROLL_CALL_SECONDS;
+    if (has_timed_out(&fenced))
+        ask_for_cards(exchange, key, soonest, true);
+    else if (fenced.fenced && fenced.fence_status == PMIX_SUCCESS)
+        ask_for_cards(exchange, key, deadline > soonest ? deadline : soonest, false);
+    else if (fenced.found_here)
+        tell_other_nodes(exchange, key, fenced.ended_rank);
 
     pthread_mutex_lock(&lock);
     status = judge(exchange, &fenced);
     for (int rank = 0; rank < exchange->size; rank++)
-        cards[rank] = answers[rank].card;
-    if (news.awaited == 0) {
-        free(answers);
-        news.answers = NULL;
-    }
+        cards[rank] = news.roll->answers[rank].card;
+    close_roll();
     pthread_mutex_unlock(&lock);
     return status;
 }

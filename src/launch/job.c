@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "launch/exchange.h"
 #include "launch/latch.h"
+#include "launch/slurm.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -65,23 +66,6 @@ static rondo_status check_alone(void)
             "this process is one of %ld that srun started without PMIx; use srun --mpi=pmix",
             tasks);
     return check_pmi();
-}
-
-/* Whether this Slurm task had the PMIx job from its birth, and not from a launcher that it is. */
-static bool task_was_born_with_job(void)
-{
-    static const char name[] = "PMIX_NAMESPACE=";
-    const char *job = getenv("PMIX_NAMESPACE");
-    char path[64], *entry = NULL;
-    snprintf(path, sizeof path, "/proc/%ld/environ", number_in("SLURM_TASK_PID"));
-    FILE *file = job ? fopen(path, "re") : NULL;
-    bool found = false;
-    for (size_t room = 0; file && !found && getdelim(&entry, &room, '\0', file) > 0;)
-        found = strncmp(entry, name, strlen(name)) == 0 && strcmp(entry + strlen(name), job) == 0;
-    if (file)
-        fclose(file);
-    free(entry);
-    return found;
 }
 
 static rondo_status make_job(const struct card *cards, int rank, int size)
@@ -221,7 +205,7 @@ static rondo_status join_through_pmix(double timeout)
                     exchange.self.rank, size);
     /* In a shell that srun has started, what mpiexec or plain srun starts inherits the shell's job
      * of one. */
-    if (size == 1 && (status = task_was_born_with_job() ? check_alone() : check_pmi()))
+    if (size == 1 && (status = slurm_task_was_born_with_job() ? check_alone() : check_pmi()))
         return status;
     exchange.size = (int)size;
     uint32_t local_size = job_number(&exchange.self, local_size_key);

@@ -59,7 +59,8 @@ check "a rank that dies in the fence is named" \
 check "a rank that never calls is named at the deadline" \
     fails 1 'TIMEOUT.*after 0.3 s: rank 1 has not called' "$TEST_RUN" -n 2 sh -c \
     '[ "$PMIX_RANK" = 1 ] && exec sleep 50; exec "$0" 0.3' "$rank"
-check "halfway to it comes a warning" grep 'warn.*start-up has waited 0.15 s' "$scratch/out"
+check "halfway to it comes a warning that names it" \
+    grep 'warn.*start-up has waited 0.15 s: rank 1 is late' "$scratch/out"
 check "another wire version is a mismatch that names rank and versions" \
     fails 2 'MISMATCH.*rank 1 has wire version [0-9]*, and this rank has [0-9]' \
     "$TEST_RUN" -n 3 "$rank" 30 newer

@@ -1,0 +1,34 @@
+/* Sends and finds the one message of the channel that is not the monitor's. */
+#include "launch/obituary.h"
+
+#include "base/clock.h"
+
+static const double FLUSH_SECONDS = 1, TURN_SECONDS = 0.002;
+
+/* Its length tells it from the monitor's notices, which are all longer. */
+struct obituary {
+    int32_t rank;
+};
+
+void obituary_send(const struct card *to, int rank)
+{
+    const struct obituary obituary = {rank};
+    struct process *process;
+    if (to->node != process_card(channel_self())->node && !channel_process(to, &process))
+        channel_send(process, &obituary, sizeof obituary, -1);
+}
+
+void obituaries_flush(void)
+{
+    for (double until = clock_now() + FLUSH_SECONDS; !channel_flushed() && clock_now() < until;) {
+        clock_sleep(TURN_SECONDS);
+        channel_turn();
+    }
+}
+
+int obituary_receive(void)
+{
+    struct obituary obituary;
+    channel_turn();
+    return channel_peek(&obituary, sizeof obituary) ? obituary.rank : -1;
+}
