@@ -52,6 +52,11 @@ EXTRA_DIST += bench/compare bench/comparison/__init__.py \
 	bench/comparison/records.py bench/comparison/rows.py bench/comparison/sizes.py \
 	bench/comparison/tables.py
 
+# `make check` builds this, so that it keeps compiling. docs/troubleshooting.md has its figures.
+check_PROGRAMS += bench/failure_times
+bench_failure_times_LDADD = librondo.la
+bench_failure_times_LDFLAGS = -no-install
+
 # `make check` builds this one, so that it keeps compiling, but does not run it.
 if HAVE_CUDA
 check_PROGRAMS += bench/convert_times
