@@ -1,22 +1,22 @@
-/* Counts spare descriptors by opening them. */
+/* Counts spare descriptors without opening them, which would take the last from another thread. */
 #include "base/descriptors.h"
 
 #include "base/error.h"
 
-#include <errno.h>
-#include <stdbool.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
 
+/* The kernel gives out the lowest number, so the highest are the likeliest to be free. */
 int descriptors_spare(int wanted)
 {
-    int fds[MANY_DESCRIPTORS], opened = 0;
-    while (opened < wanted && (fds[opened] = eventfd(0, EFD_CLOEXEC)) >= 0)
-        opened++;
-    bool at_limit = opened < wanted && (errno == EMFILE || errno == ENFILE);
-    for (int i = 0; i < opened; i++)
-        close(fds[i]);
-    return at_limit ? opened : wanted;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur > INT_MAX)
+        return wanted;
+    int spare = 0;
+    for (int fd = (int)limit.rlim_cur - 1; fd >= 0 && spare < wanted; fd--)
+        spare += fcntl(fd, F_GETFD) < 0;
+    return spare;
 }
 
 rondo_status descriptors_require(int wanted, const char *library)

@@ -4,7 +4,7 @@
 
 #include <rondo/status.h>
 
-/* With fewer than the first, a process counts as having none. No `wanted` may pass the second. */
+/* With fewer than the first, a process counts as having none. UCX starts only with the second. */
 enum { FEW_DESCRIPTORS = 2, MANY_DESCRIPTORS = 32 };
 
 /* How many of that number could be opened now. */

@@ -207,6 +207,14 @@ int blame_starved(const rondo_comm *comm)
     return -1;
 }
 
+int blame_silent(const rondo_comm *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm->inquiry->replies[rank].awaited && !is_gone(comm, rank))
+            return rank;
+    return -1;
+}
+
 bool blame_finds_none_behind(const rondo_comm *comm)
 {
     int alike = 0;

@@ -12,9 +12,8 @@ struct inquiry {
     bool deserted; /* of a message: it began when the ranks that could end it had left */
     int asked;     /* of a message: a rank that could end it, or -1 */
     double began;
-    int missing;
     struct reply {
-        bool came;
+        bool awaited, came;
         struct whereabouts said;
     } replies[];
 };
@@ -40,6 +39,9 @@ bool blame(const rondo_comm *comm, const char *how, double seconds, char text[ER
 
 /* A rank that has said that it is out of descriptors, or -1. */
 int blame_starved(const rondo_comm *comm);
+
+/* A rank that was asked and has not answered, or -1. */
+int blame_silent(const rondo_comm *comm);
 
 /* Whether it is a collective that every rank waits in, or has finished. */
 bool blame_finds_none_behind(const rondo_comm *comm);

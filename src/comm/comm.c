@@ -6,6 +6,7 @@
 #include "comm/leavers.h"
 #include "comm/mail.h"
 #include "comm/monitor.h"
+#include "comm/roll_call.h"
 #include "comm/shrink.h"
 #include "comm/twin.h"
 
@@ -368,6 +369,7 @@ void comm_destroy(rondo_comm *comm)
     comms_lock();
     leavers_announce(comm);
     inquiry_close(comm);
+    roll_call_close(comm);
     shrink_discard(comm);
     *comm->place = comm->next;
     if (comm->next)

@@ -49,7 +49,8 @@ struct rondo_comm {
     atomic_bool formed;
     int rank, size, ring_id;
     atomic_int device;
-    struct process **processes; /* of each rank, as are the next two */
+    struct process **processes; /* of each rank, as are the next three */
+    struct roll_call *roll_call;
     uint64_t *process_ids;
     int *node_of; /* the lowest rank on the same node */
     int *locals;  /* the ranks on this node, in order */

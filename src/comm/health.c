@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "comm/comm.h"
 #include "comm/mail.h"
+#include "transports/ucx/ucx.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -210,6 +211,28 @@ void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *
     fail(comm, &failure, true);
 }
 
+void health_time_out(rondo_comm *comm, const char *text, int silent_rank)
+{
+    struct failure failure = {.status = RONDO_ERROR_TIMEOUT,
+                              .whole = true,
+                              .silent = silent_rank < 0 ? 0 : comm->process_ids[silent_rank]};
+    snprintf(failure.text, sizeof failure.text, "%s", text);
+    fail(comm, &failure, true);
+}
+
+bool health_is_dead(const struct fault *fault, int rank)
+{
+    return process_lost(((const rondo_comm *)fault)->processes[rank]);
+}
+
+/* The failure is fixed once its status shows. */
+bool health_is_mute(const struct fault *fault, int rank)
+{
+    const rondo_comm *comm = (const rondo_comm *)fault;
+    return health_is_dead(fault, rank) ||
+           (fault_status(fault) && comm->health.failure.silent == comm->process_ids[rank]);
+}
+
 static const char *algorithm_of(const struct signature *call)
 {
     return algorithm_names[call->algorithm % ALGORITHMS];
@@ -313,7 +336,7 @@ static void on_mismatch(struct fault *fault, const struct signature *mine, int p
 
 bool health_is_starved(void)
 {
-    return descriptors_spare(FEW_DESCRIPTORS) < FEW_DESCRIPTORS;
+    return descriptors_spare(FEW_DESCRIPTORS) < FEW_DESCRIPTORS || ucx_lacks_descriptors();
 }
 
 /* UCX reports a socket that it could not open as it does a peer that does not answer. */

@@ -64,6 +64,7 @@ bool health_stall(rondo_comm *comm, struct stall *stall);
 /* Fails the communicator on every rank, unless it has failed. A `whole` text names the call. */
 void health_fail(rondo_comm *comm, rondo_status status, bool whole, const char *format, ...)
     PRINTF_LIKE(4);
+void health_time_out(rondo_comm *comm, const char *text, int silent_rank); /* or -1 */
 void health_mismatch(rondo_comm *comm, const struct signature *mine, int peer,
                      const struct signature *theirs);
 void health_mismatch_between(rondo_comm *comm, int rank, const struct signature *mine, int peer,
@@ -77,6 +78,11 @@ void health_repeat(const rondo_comm *comm, int rank);
 
 /* What this rank's peers need to know when it leaves. */
 struct leaver health_as_leaver(const rondo_comm *comm, enum ordering ordering);
+
+/* Whether a rank is known to be dead; or that, or stopped or cut off. Any thread may ask, under any
+ * lock. */
+bool health_is_dead(const struct fault *fault, int rank);
+bool health_is_mute(const struct fault *fault, int rank);
 
 /* Whether this process is out of descriptors, or nearly. */
 bool health_is_starved(void);

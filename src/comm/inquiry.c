@@ -5,8 +5,11 @@
 #include "base/log.h"
 #include "comm/blame.h"
 #include "comm/leavers.h"
+#include "comm/roll_call.h"
 #include "comm/rumour.h"
+#include "transports/ucx/ucx.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,8 +17,10 @@
 enum { TAG_IF_LEFT = 0 };
 
 static const double first_after = 0.25;
-static const double answers_within = 0.6;
 static const double still_stuck_within = 0.02;
+
+/* Once the deadline has passed, the answers are looked at this often. */
+static const double overdue_tick = 0.005;
 
 /* What a rank sent before it left may still be on its way, and a stall may be reported for a while
  * after its end. So a message is given up only once it has been stuck for this much longer. */
@@ -95,6 +100,7 @@ struct whereabouts inquiry_whereabouts(rondo_comm *comm, const rondo_comm *elder
         .known = true,
         .warns = warning.claimed,
         .starved = health_is_starved(),
+        .refusing = ucx_lacks_descriptors(),
     };
     if (!stall.blocked)
         find_wait_elsewhere(comm, comm, said.elsewhere);
@@ -114,12 +120,12 @@ void inquiry_take_answer(rondo_comm *comm, int from, uint32_t tag, const struct 
         comm->health.left[from] |= !answer->known;
         return;
     }
+    roll_call_hear(comm, from, tag);
     struct inquiry *inquiry = comm->inquiry;
     if (!inquiry || inquiry->tag != tag || inquiry->replies[from].came)
         return;
-    inquiry->replies[from] = (struct reply){true, *answer};
+    inquiry->replies[from] = (struct reply){.came = true, .said = *answer};
     inquiry->replies[from].said.elsewhere[CALL_TEXT_BYTES - 1] = '\0';
-    inquiry->missing--;
     const struct signature *mine = &inquiry->stall.call;
     if (is_message(mine)) {
         comm->health.left[from] |= !answer->known;
@@ -171,6 +177,7 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, boo
                          .asked = is_message(&stall->call) ? partner_of(comm, &stall->call) : -1,
                          .began = now};
     inquiry->replies[comm->rank].said.starved = health_is_starved();
+    inquiry->replies[comm->rank].said.refusing = ucx_lacks_descriptors();
     comm->inquiry = inquiry;
     warning.claimed |= warns;
     warning.heard = warns ? now : warning.heard;
@@ -180,7 +187,7 @@ static void begin(rondo_comm *comm, const struct stall *stall, bool overdue, boo
             continue;
         const struct notice notice = {comm->id, NOTICE_QUESTION, comm->rank, rank, inquiry->tag};
         notice_send(comm->processes[rank], notice, &question, sizeof question, -1);
-        inquiry->missing++;
+        inquiry->replies[rank].awaited = true;
     }
 }
 
@@ -188,7 +195,7 @@ static void time_out(rondo_comm *comm)
 {
     char text[ERROR_TEXT_BYTES];
     if (blame(comm, "timed out after", comm->settings.timeout, text))
-        health_fail(comm, RONDO_ERROR_TIMEOUT, true, "%s", text);
+        health_time_out(comm, text, blame_silent(comm));
 }
 
 static bool is_late(const rondo_comm *comm, const struct stall *stall)
@@ -208,13 +215,15 @@ static void warn(const rondo_comm *comm)
         log_line(LOG_WARN, "rank %d: %s", comm->rank, text);
 }
 
+/* A rank may have all the connections that it needs, and the call just wait for one that is late.
+ */
 static void check_starvation(rondo_comm *comm)
 {
     char name[NAME_TEXT_BYTES];
     bool uses_network = !comm->shares_memory || comm->local_size < comm->size;
     int rank = blame_starved(comm);
     if (rank >= 0 && uses_network && comm->inquiry->stall.seconds >= starved_after &&
-        blame_finds_none_behind(comm))
+        (comm->inquiry->replies[rank].said.refusing || blame_finds_none_behind(comm)))
         health_fail(comm, RONDO_ERROR_NO_MEMORY, false,
                     "nothing arrives, and %s has no descriptors left", rank_name(comm, rank, name));
 }
@@ -251,7 +260,72 @@ static bool is_routine_due(const rondo_comm *comm, const struct stall *stall, do
            comm->health.leavers[signature_ordering(&stall->call)].rank >= 0;
 }
 
-void inquiry_tick(rondo_comm *comm, double now)
+static bool has_all_answers(const rondo_comm *comm, double now)
+{
+    if (now - comm->inquiry->began > SILENT_AFTER_SECONDS)
+        return true;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (comm->inquiry->replies[rank].awaited && !roll_call_finds_silent(comm, rank, now))
+            return false;
+    return true;
+}
+
+/* A stall takes a while to fade, and the call may have ended meanwhile. So a timeout waits for its
+ * next report. */
+static void conclude(rondo_comm *comm, const struct stall *stall, bool overdue, double now)
+{
+    bool still_stuck = now - stall->reported < still_stuck_within;
+    bool times_out = comm->inquiry->overdue && overdue;
+    if (times_out && !still_stuck)
+        return;
+    if (comm->ready && still_stuck)
+        check_starvation(comm);
+    if (times_out)
+        time_out(comm);
+    else if (comm->inquiry->warning)
+        warn(comm);
+    inquiry_close(comm);
+    comm->next_inquiry = now + interval(comm);
+}
+
+static double time_left(const rondo_comm *comm, const struct stall *stall)
+{
+    double timeout = comm->settings.timeout;
+    return stall->blocked && timeout > 0 ? timeout - stall->seconds : INFINITY;
+}
+
+static void inquire(rondo_comm *comm, const struct stall *stall, double now)
+{
+    if (!is_message(&stall->call)) {
+        leavers_check(comm, comm->rank, &stall->call);
+        check_absentees(comm);
+        if (stall->seconds >= first_after)
+            rumour_start(comm, &stall->call, now);
+    }
+    bool overdue = time_left(comm, stall) <= 0;
+    if (comm->inquiry && has_all_answers(comm, now))
+        conclude(comm, stall, overdue, now);
+    bool late = !overdue && is_late(comm, stall);
+    if (!comm->inquiry && !fault_status(&comm->fault) &&
+        (overdue || late || is_deserted(comm, stall) || is_routine_due(comm, stall, now)))
+        begin(comm, stall, overdue, late, now);
+}
+
+/* Under a short deadline, every brief stall would call the roll if it did not wait for a share. */
+static double prepare_for_deadline(rondo_comm *comm, const struct stall *stall, double now)
+{
+    double left = time_left(comm, stall);
+    double lead = SILENT_AFTER_SECONDS, longest_lead = 0.75 * comm->settings.timeout;
+    double until_roll_call = left - (lead < longest_lead ? lead : longest_lead);
+    if (until_roll_call > 0)
+        roll_call_close(comm);
+    else
+        roll_call_open(comm, now);
+    double wait = (until_roll_call > 0 ? until_roll_call : left) - (now - stall->reported);
+    return wait > overdue_tick ? wait : overdue_tick;
+}
+
+double inquiry_tick(rondo_comm *comm, double now)
 {
     struct stall stall;
     bool stuck = health_stall(comm, &stall);
@@ -259,34 +333,14 @@ void inquiry_tick(rondo_comm *comm, double now)
         inquiry_close(comm);
     if (!stuck) {
         comm->next_inquiry = 0;
-        return;
+        roll_call_close(comm);
+        return INFINITY;
     }
     if (comm->inquiry && comm->inquiry->deserted) {
         check_desertion(comm, &stall);
-        return;
+        return INFINITY;
     }
-    if (!is_message(&stall.call)) {
-        leavers_check(comm, comm->rank, &stall.call);
-        check_absentees(comm);
-        if (stall.seconds >= first_after)
-            rumour_start(comm, &stall.call, now);
-    }
-    double timeout = comm->settings.timeout;
-    bool overdue = stall.blocked && timeout > 0 && stall.seconds >= timeout;
-    const struct inquiry *inquiry = comm->inquiry;
-    if (inquiry && (!inquiry->missing || now - inquiry->began > answers_within)) {
-        if (comm->ready && now - stall.reported < still_stuck_within)
-            check_starvation(comm);
-        /* A stall takes a while to fade, and the call may have ended meanwhile. */
-        if (inquiry->overdue && overdue && now - stall.reported < still_stuck_within)
-            time_out(comm);
-        else if (inquiry->warning)
-            warn(comm);
-        inquiry_close(comm);
-        comm->next_inquiry = now + interval(comm);
-    }
-    bool late = !overdue && is_late(comm, &stall);
-    if (!comm->inquiry && !fault_status(&comm->fault) &&
-        (overdue || late || is_deserted(comm, &stall) || is_routine_due(comm, &stall, now)))
-        begin(comm, &stall, overdue, late, now);
+    double wait = prepare_for_deadline(comm, &stall, now);
+    inquire(comm, &stall, now);
+    return wait;
 }

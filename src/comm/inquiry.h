@@ -12,8 +12,9 @@
 
 #include "comm/comm.h"
 
-/* Starts or concludes one, if it is time. */
-void inquiry_tick(rondo_comm *comm, double now);
+/* Starts or concludes one, if it is time. Gives the most seconds until it should be called again,
+ * which are finite only near a deadline. */
+double inquiry_tick(rondo_comm *comm, double now);
 
 /* This rank's answer. `comm` and the question's `elder` are NULL where it has no such one. */
 struct whereabouts inquiry_whereabouts(rondo_comm *comm, const rondo_comm *elder,

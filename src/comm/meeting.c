@@ -119,8 +119,8 @@ static bool has_seat(struct meeting *meeting, int rank, int size, const struct c
 static void enter(struct meeting **place, struct seat seat, int rank, int size)
 {
     static const struct failure spent = {
-        RONDO_ERROR_ARGUMENT, false,
-        "its id has been used already, and an id serves one communicator; make another"};
+        .status = RONDO_ERROR_ARGUMENT,
+        .text = "its id has been used already, and an id serves one communicator; make another"};
     struct meeting *meeting = *place;
     if (!meeting) {
         tell(seat, rank, &spent, sizeof spent);

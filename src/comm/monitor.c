@@ -175,17 +175,18 @@ static void follow_parent(rondo_comm *twin)
     pthread_mutex_unlock(&twin->lock);
 }
 
-static void look_at(rondo_comm *comm, double now)
+/* Gives the most seconds until the next look. */
+static double look_at(rondo_comm *comm, double now)
 {
     if (fault_status(&comm->fault))
-        return;
+        return tick;
     if (comm->elder)
         follow_parent(comm);
     if (comm->stream)
         stream_engine_inspect(comm->stream);
     health_settle_suspicion(comm, now);
     audit_tick(comm);
-    inquiry_tick(comm, now);
+    return inquiry_tick(comm, now);
 }
 
 static void *run_monitor(void *unused)
@@ -196,13 +197,15 @@ static void *run_monitor(void *unused)
         double now = clock_now();
         if (now >= due) {
             begin_work();
-            for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
-                look_at(comm, now);
+            due = now + tick;
+            for (rondo_comm *comm = comms_lock(); comm; comm = comm->next) {
+                double wanted = now + look_at(comm, now);
+                due = wanted < due ? wanted : due;
+            }
             recent_tick();
             comms_unlock();
             trace_flush();
             end_work();
-            due = now + tick;
         }
         channel_poll(&listener, due - now);
     }

@@ -31,7 +31,8 @@ struct notice {
 
 struct failure {
     int32_t status;
-    uint32_t whole; /* the text names the call too, and not just the cause */
+    uint32_t whole;  /* the text names the call too, and not just the cause */
+    uint64_t silent; /* 0, or the id of a process that was found to be stopped or cut off */
     char text[ERROR_TEXT_BYTES];
 };
 
@@ -50,7 +51,8 @@ struct whereabouts {
     struct leaver leaver;
     uint32_t known;                  /* the rank has the communicator */
     uint32_t warns;                  /* its process has taken the warning on itself */
-    uint64_t starved;                /* its process is out of descriptors */
+    uint32_t starved;                /* its process is out of descriptors */
+    uint32_t refusing;               /* and a connection of UCX's waits for one */
     char elsewhere[CALL_TEXT_BYTES]; /* what it is blocked on in another communicator, or empty */
 };
 

@@ -52,8 +52,7 @@ static void short_cut(struct rank *self)
         pthread_join(mender, NULL);
 }
 
-/* Each side blames the other, and can leave while the link is still cut. By default UCX connects
- * with a call that blocks, and no deadline ends that. */
+/* Each side blames the other, and can leave while the link is still cut. */
 static void long_cut(struct rank *self)
 {
     bool has_deadline = job_says("deadline");
@@ -77,7 +76,7 @@ static void long_cut(struct rank *self)
 static const struct test tests[] = {
     {"short", short_cut, "4 processes"},
     {"long", long_cut,
-     "4 processes deadline; 4 processes deadline unconnected UCX_TCP_CONN_NB=y;"
+     "4 processes deadline; 4 processes deadline unconnected;"
      "4 processes patient; 4 processes patient unconnected"},
 };
 

@@ -24,6 +24,17 @@ versions_differ() {
 
 try "wire versions that differ" versions_differ
 
+# The others have no deadline, and Slurm tells them nothing.
+ends_before_joining() {
+    # shellcheck disable=SC2016 # the tasks expand these
+    timeout 60 srun --mpi=pmix -N2 -n4 --ntasks-per-node=2 \
+        sh -c '[ "$PMIX_RANK" = 3 ] && exec sleep 1; exec "$0" 0' "$BUILD_DIR/tests/launch/rank" \
+        >"$out" 2>&1
+    cat "$out"
+    [ "$(grep -c 'PEER_LOST.*rank 3 has died or exited' "$out")" = 3 ]
+}
+
+try "a rank that ends before it joins" ends_before_joining
 try "a rank that dies in start-up" passes failures/processes 'in start-up' "$mortal"
 try "a rank that is killed between calls and in one" passes api/failures killed "$mortal"
 try "a rank that leaves early" passes api/failures 'leaves early' "$plain"
@@ -31,8 +42,8 @@ try "a rank that is late" passes failures/late 'late rank' "$plain"
 try "a rank that is stopped" passes failures/late stopped "$plain"
 try "ranks that wait for each other" passes failures/late 'show both' "$plain"
 try "an abort" passes api/failures abort '(3 processes)'
-# Not while UCX accepts a connection, where it may fail an assertion; see docs/troubleshooting.md.
 try "a rank that runs out of descriptors" passes failures/limits 'start-up' SPARE=20
+try "a rank that has none while the others connect" passes failures/limits 'too few for a' tcp
 try "a rank that runs out of shared memory" passes failures/limits 'may not make'
 if ! nm "$BUILD_DIR/tests/failures/limits" | grep -qE '__(asan|tsan)_'; then
     try "a rank that runs out of memory" passes failures/limits 'too little for a call'
@@ -62,7 +73,7 @@ cuts() {
 
 try "a cut of 3 s is survived" cuts short
 try "a cut that lasts is a timeout that names the node" cuts 'deadline)'
-try "so it is while UCX connects, if that does not block" cuts CONN_NB
+try "so it is while UCX connects" cuts 'deadline unconnected'
 if [ -n "$TEST_THOROUGH" ]; then
     try "without a deadline it is a lost peer" cuts patient
     try "chaos" with TEST_ROUNDS=100 passes failures/chaos

@@ -1,4 +1,5 @@
 /* When one rank runs out of something, it gets an error that says what, and the others its name. */
+#include "base/clock.h"
 #include "tests/support/run.h"
 
 #include <fcntl.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 enum { MOST_ATTEMPTS = 40 };
+
+#define TCP UCX " UCX_TLS=tcp"
 
 /* The first rank of a node makes its shared memory, and the others map it. */
 static int culprit(void)
@@ -108,10 +111,33 @@ static void descriptors(struct rank *self)
     run_out_of(self, RLIMIT_NOFILE);
 }
 
+static int spare_descriptors(void)
+{
+    const char *spare = getenv("SPARE");
+    return spare ? (int)strtol(spare, NULL, 10) : 0;
+}
+
 /* UCX opens sockets at the first call that needs them. */
 static void descriptors_for_ucx(struct rank *self)
 {
-    EXPECT(!has_enough(self, RLIMIT_NOFILE, 0));
+    EXPECT(!has_enough(self, RLIMIT_NOFILE, spare_descriptors()));
+}
+
+/* The others connect to it meanwhile, which it has not asked for. */
+static void descriptors_come_back(struct rank *self)
+{
+    int ranks[MOST_RANKS];
+    EXPECT_OK(rondo_comm_set(self->comm, "algorithm", "direct"));
+    if (self->rank == culprit())
+        set_limit(RLIMIT_NOFILE, limit_for(RLIMIT_NOFILE, spare_descriptors()));
+    rank_barrier(self);
+    if (self->rank == culprit())
+        clock_sleep(0.3);
+    set_limit(RLIMIT_NOFILE, RLIM_INFINITY);
+    EXPECT_OK(rondo_gather(&self->rank, ranks, 1, RONDO_INT32, culprit(), self->comm, rondo_now()));
+    for (int rank = 0; rank < self->size && self->rank == culprit(); rank++)
+        EXPECT(ranks[rank] == rank);
+    EXPECT_OK(rondo_barrier(self->comm, rondo_now()));
 }
 
 static void file_size(struct rank *self)
@@ -145,10 +171,8 @@ static void address_space(struct rank *self)
  * nor UCX may end the process. */
 static void descriptors_at_start_up(struct rank *self)
 {
-    const char *spare = getenv("SPARE");
-    EXPECT(spare);
     if (self->rank == culprit())
-        set_limit(RLIMIT_NOFILE, limit_for(RLIMIT_NOFILE, (int)strtol(spare, NULL, 10)));
+        set_limit(RLIMIT_NOFILE, limit_for(RLIMIT_NOFILE, spare_descriptors()));
     rondo_comm *world;
     rondo_status status = rondo_init(&world);
     if (!status)
@@ -164,9 +188,12 @@ static void descriptors_at_start_up(struct rank *self)
 }
 
 static const struct test tests[] = {
-    {"a rank has too few descriptors", descriptors, "3 processes; 3 processes first"},
+    {"a rank has too few descriptors", descriptors,
+     "3 processes; 3 processes first; 3 processes" TCP},
     {"it has too few for a call over UCX", descriptors_for_ucx,
-     "3 processes" UCX "; 3 processes root" UCX},
+     "3 processes" UCX "; 3 processes root" UCX "; 3 processes root SPARE=1" UCX
+     "; 3 processes root" TCP},
+    {"it has too few for a moment, while others connect", descriptors_come_back, "3 processes" TCP},
     {"it has too few for start-up", descriptors_at_start_up,
      "3 bare processes SPARE=0; 3 bare processes SPARE=20" UCX},
     {"it may not make shared memory", file_size, "3 processes first"},

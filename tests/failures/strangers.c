@@ -117,8 +117,7 @@ static void strangers_knock(struct rank *self)
     EXPECT_OK(rondo_comm_free(&comm));
 }
 
-/* One line of /proc/self/maps. Only root may follow map_files, and others go by the name. UCX opens
- * its System V segments to the user's group, and rondo(7) says how to do without them. */
+/* One line of /proc/self/maps. Only root may follow map_files, and others go by the name. */
 static void expect_private(const char *line)
 {
     char path[96];
@@ -131,7 +130,7 @@ static void expect_private(const char *line)
         return;
     if (strstr(line, "/SYSV")) {
         EXPECT(shmctl((int)file.st_ino, IPC_STAT, &segment) == 0);
-        EXPECT(!job_says("UCX_TLS=^sysv") && (segment.shm_perm.mode & S_IRWXO) == 0);
+        EXPECT((segment.shm_perm.mode & (S_IRWXG | S_IRWXO)) == 0);
     } else {
         EXPECT((file.st_mode & (S_IRWXG | S_IRWXO)) == 0);
     }
@@ -162,7 +161,7 @@ static const struct test tests[] = {
     {"garbage, silence, a wrong token and a flood neither join nor stall a job", strangers_knock,
      "4 bare processes"},
     {"shared memory has no name, and is closed to other users", memory_is_private,
-     "3 processes; 3 processes" UCX "; 3 processes UCX_TLS=^sysv" UCX},
+     "3 processes; 3 processes" UCX},
 };
 
 int main(int argc, char **argv)

@@ -117,6 +117,7 @@ static void withdraw_from_stopped_receiver(int rank)
     meet();
     if (rank == 0) {
         stop_rank(1);
+        link.knows_peer_is_mute = true;
         withdraw(&link);
         memset(outgoing[0], 0, LARGE);
         kill(pid_of(1), SIGCONT);

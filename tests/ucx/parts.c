@@ -1,8 +1,8 @@
 /* The parts of the UCX transport that need no network: settings, signals and the order of arrivals.
  */
 #include "tests/support/tap.h"
-#include "transports/ucx/context.h"
 #include "transports/ucx/edges.h"
+#include "transports/ucx/selection.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -237,10 +237,16 @@ static void on_suspect(struct fault *fault, int peer)
     ((struct test_link *)fault)->suspect = peer;
 }
 
+static bool is_mute(const struct fault *fault, int peer)
+{
+    (void)peer;
+    return ((const struct test_link *)fault)->knows_peer_is_mute;
+}
+
 void link_open(struct test_link *link, uint64_t id)
 {
     *link = (struct test_link){.fault = {.raise = on_raise, .suspect = on_suspect}, .suspect = -1};
-    EXPECT(ucx_link_open(network(), id, own_rank, current->size, processes, &link->fault,
+    EXPECT(ucx_link_open(network(), id, own_rank, current->size, processes, &link->fault, is_mute,
                          &link->link) == RONDO_OK);
     link->operations = link->link->operations;
     meet();

@@ -27,6 +27,7 @@ struct test_link {
     struct link *link;
     const struct link_operations *operations;
     atomic_int suspect; /* a rank, or -1 */
+    bool knows_peer_is_mute;
     uint32_t sent[MOST_RANKS], received[MOST_RANKS];
 };
 

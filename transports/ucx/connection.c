@@ -89,13 +89,13 @@ static void make_endpoint(struct connection *connection)
                               ? UCS_ERR_EXCEEDS_LIMIT
                               : ucp_ep_create(connection->network->worker, &parameters, &endpoint);
     connection->endpoint = status == UCS_OK ? endpoint : NULL;
-    connection->generation++;
+    connection->generation += !connection->starved;
     set_loss(connection, status);
 }
 
 ucs_status_t ucx_connection_use(struct connection *connection)
 {
-    if (connection->generation == 0)
+    if (connection->generation == 0 && !connection->starved)
         make_endpoint(connection);
     return connection->loss;
 }
@@ -128,9 +128,13 @@ static void advance(struct connection *connection, uint32_t generation)
 {
     /* A connection may be on that list only once. */
     ucx_connections_close_broken(connection->network);
-    while (connection->generation < generation) {
+    if (connection->agreed < generation)
+        connection->agreed = generation;
+    while (connection->generation < connection->agreed) {
         ucx_connection_cut(connection, UCS_ERR_CONNECTION_RESET);
         make_endpoint(connection);
+        if (connection->starved)
+            return;
     }
 }
 

@@ -17,6 +17,7 @@ struct connection {
     ucp_ep_h endpoint;
     ucs_status_t loss;   /* why it has no endpoint, other than that none was needed yet */
     uint32_t generation; /* how many endpoints it has had */
+    uint32_t agreed;     /* the generation to move to, which is ahead while it is starved */
     bool reconnecting;   /* the peer has yet to answer */
     bool answered;       /* once, so that there is a way to it and back */
     bool silent;         /* ucx_reaches has waited for it in vain, and does not wait again */

@@ -5,7 +5,9 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/thread.h"
+#include "transports/ucx/selection.h"
 #include "transports/ucx/ucx.h"
 
 #include <dlfcn.h>
@@ -18,9 +20,6 @@
 #include <string.h>
 #include <sys/statvfs.h>
 #include <ucs/debug/debug.h>
-
-/* "cuda" is UCX's alias for cuda_copy, cuda_ipc and gdr_copy. */
-#define CUDA_TRANSPORTS "cuda,rc_gda"
 
 /* Each worker of a node takes over 4 MiB of /dev/shm, and fails to start if it cannot. */
 #define AMPLE_SHARED_MEMORY (1024 * MIB)
@@ -53,85 +52,6 @@ __attribute__((constructor)) static void give_signals_back(void)
             ucs_debug_disable_signal(crashes[i]);
 }
 
-/* Whether the first entry of a list is one of the names. It may be written "\name" or "name:aux".
- */
-static bool starts_with_one_of(const char *list, const char *const *names)
-{
-    list += *list == '\\';
-    size_t length = strcspn(list, ",:");
-    for (; *names; names++)
-        if (strlen(*names) == length && strncmp(list, *names, length) == 0)
-            return true;
-    return false;
-}
-
-static const char *next_entry(const char *list)
-{
-    list += strcspn(list, ",");
-    return list + (*list == ',');
-}
-
-static bool lists_one_of(const char *list, const char *const *names)
-{
-    for (; *list; list = next_entry(list))
-        if (starts_with_one_of(list, names))
-            return true;
-    return false;
-}
-
-char *ucx_transports_without_cuda(const char *transports)
-{
-    static const char *const dropped[] = {"all",      "cuda",   "cuda_copy", "cuda_ipc",
-                                          "gdr_copy", "rc_gda", NULL};
-    size_t room = strlen(transports) + sizeof "^," CUDA_TRANSPORTS, used = 0;
-    char *kept = malloc(room);
-    if (!kept)
-        return NULL;
-    if (*transports == '^') {
-        snprintf(kept, room, "%s," CUDA_TRANSPORTS, transports);
-        return kept;
-    }
-    for (const char *entry = transports; *entry; entry = next_entry(entry))
-        if (!starts_with_one_of(entry, dropped))
-            used += (size_t)snprintf(kept + used, room - used, "%s%.*s", used ? "," : "",
-                                     (int)strcspn(entry, ","), entry);
-    if (used == 0)
-        snprintf(kept, room, "^" CUDA_TRANSPORTS);
-    return kept;
-}
-
-char *ucx_transports_without_posix(const char *transports)
-{
-    static const char *const all[] = {"all", NULL};
-    static const char *const replaced[] = {"posix", "mm", "sm", "shm", NULL};
-    size_t room = 2 * strlen(transports) + sizeof "^,posix", used = 0;
-    char *kept = calloc(1, room);
-    if (!kept)
-        return NULL;
-    if (*transports == '^' || lists_one_of(transports, all)) {
-        snprintf(kept, room, "%s%sposix", *transports == '^' ? transports : "^",
-                 *transports == '^' ? "," : "");
-        return kept;
-    }
-    for (const char *entry = transports; *entry; entry = next_entry(entry)) {
-        const char *name = starts_with_one_of(entry, replaced) ? "sysv" : entry;
-        used += (size_t)snprintf(kept + used, room - used, "%s%.*s", used ? "," : "",
-                                 (int)strcspn(name, ","), name);
-    }
-    return kept;
-}
-
-static bool allows_shared_memory(const char *transports)
-{
-    static const char *const both[] = {"all", "mm", "sm", "shm", NULL};
-    static const char *const posix[] = {"posix", NULL}, *const sysv[] = {"sysv", NULL};
-    bool excludes = *transports == '^';
-    const char *list = transports + excludes;
-    if (lists_one_of(list, both))
-        return !excludes;
-    return lists_one_of(list, posix) != excludes || lists_one_of(list, sysv) != excludes;
-}
-
 /* A setting may come from ucx.conf as well as the environment, and only printing shows its value.
  * This is for those whose default is "all". */
 static char *configured(const ucp_config_t *config, const char *name)
@@ -161,6 +81,32 @@ static ucs_status_t set_quietly(ucp_config_t *config, const char *name, const ch
     return status == UCS_OK ? ucp_config_modify(config, "WARN_INVALID_CONFIG", "n") : status;
 }
 
+static bool is_older_than(unsigned wanted_minor)
+{
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    return major == 1 && minor < wanted_minor;
+}
+
+/* Sets one of a transport's own settings, such as "TCP_CONN_NB", unless the environment does. Older
+ * releases take its name only without the prefix. */
+static void set_default(ucp_config_t *config, const char *name, const char *value)
+{
+    const char *bare = strchr(name, '_') + 1;
+    char variable[64], bare_variable[64];
+    snprintf(variable, sizeof variable, "UCX_%s", name);
+    snprintf(bare_variable, sizeof bare_variable, "UCX_%s", bare);
+    if (!getenv(variable) && !getenv(bare_variable) &&
+        ucp_config_modify(config, is_older_than(17) ? bare : name, value) != UCS_OK)
+        log_line(LOG_INFO, "this UCX has no %s", variable);
+}
+
+/* A connect that blocks would hold a rank for a minute past its deadline, if the link is cut. */
+static void tune_tcp(ucp_config_t *config)
+{
+    set_default(config, "TCP_CONN_NB", "y");
+}
+
 static ucs_status_t rewrite_transports(ucp_config_t *config, char *(*rewrite)(const char *))
 {
     char *transports = configured(config, "UCX_TLS");
@@ -172,14 +118,7 @@ static ucs_status_t rewrite_transports(ucp_config_t *config, char *(*rewrite)(co
 }
 
 /* UCX measures the folder even of a transport that it will not use, and prints an error if there is
- * none. Older releases take the setting's name only without its prefix. */
-static void move_posix_folder(ucp_config_t *config)
-{
-    unsigned major, minor, release;
-    ucp_get_version(&major, &minor, &release);
-    ucp_config_modify(config, major == 1 && minor < 15 ? "DIR" : "POSIX_DIR", "/");
-}
-
+ * none. */
 static ucs_status_t spare_dev_shm(ucp_config_t *config)
 {
     struct statvfs space;
@@ -188,7 +127,7 @@ static ucs_status_t spare_dev_shm(ucp_config_t *config)
     if (statvfs("/dev/shm", &space) != 0) {
         log_line(LOG_INFO, "there is no /dev/shm, so ucx uses System V shared memory; shm does "
                            "not need it");
-        move_posix_folder(config);
+        set_default(config, "POSIX_DIR", "/");
     } else if (space.f_bavail * space.f_frsize < AMPLE_SHARED_MEMORY) {
         log_line(LOG_INFO,
                  "/dev/shm has only %zu MiB free, so ucx uses System V shared memory; shm does not "
@@ -204,10 +143,19 @@ static ucs_status_t spare_dev_shm(ucp_config_t *config)
  * transport takes it. */
 static void keep_shared_memory(ucp_config_t *config, const char *transports)
 {
-    if (getenv("UCX_MM_ERROR_HANDLING") || !allows_shared_memory(transports))
+    if (getenv("UCX_MM_ERROR_HANDLING") || !ucx_transports_share_memory(transports))
         return;
     if (ucp_config_modify(config, "MM_ERROR_HANDLING", "y") != UCS_OK)
         log_line(LOG_INFO, "this UCX has no MM_ERROR_HANDLING, so it will not use shared memory");
+}
+
+/* The monitor learns of a death sooner. UCX's own check takes a peer for dead if there is no
+ * descriptor with which to read /proc, and crashes on an endpoint that it could not finish. */
+static ucs_status_t leave_deaths_to_monitor(ucp_config_t *config)
+{
+    return getenv("UCX_KEEPALIVE_INTERVAL")
+               ? UCS_OK
+               : ucp_config_modify(config, "KEEPALIVE_INTERVAL", "inf");
 }
 
 static ucs_status_t adjust(ucp_config_t *config, bool without_cuda, const char *devices)
@@ -218,6 +166,8 @@ static ucs_status_t adjust(ucp_config_t *config, bool without_cuda, const char *
     keep_shared_memory(config, transports);
     free(transports);
     ucs_status_t status = spare_dev_shm(config);
+    if (status == UCS_OK)
+        status = leave_deaths_to_monitor(config);
     /* With no CUDA transport UCX closes its CUDA memory domains too, and detects no memory types.
      */
     if (status == UCS_OK && without_cuda)
@@ -253,17 +203,17 @@ static rondo_status initialise_apart(struct opening *opening)
     return status;
 }
 
-rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
+static rondo_status open_context(bool without_cuda, const char *devices, bool tunes_tcp,
+                                 ucp_context_h *context)
 {
-    /* UCX fails an assertion if it has no pipe for its thread. */
-    rondo_status status = descriptors_require(MANY_DESCRIPTORS, "UCX");
-    if (status)
-        return status;
     struct opening opening = {.context = context};
     opening.status = ucp_config_read(NULL, NULL, &opening.config);
     if (opening.status != UCS_OK)
         return ucx_failure(opening.status, "UCX refuses its UCX_* settings");
+    if (tunes_tcp)
+        tune_tcp(opening.config);
     opening.status = adjust(opening.config, without_cuda, devices);
+    rondo_status status = RONDO_OK;
     if (opening.status == UCS_OK && without_cuda)
         status = initialise_apart(&opening);
     else if (opening.status == UCS_OK)
@@ -274,6 +224,44 @@ rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_contex
     return status;
 }
 
+/* Only printing lists a context's resources, each as "tcp/eth1" or "rc_mlx5/mlx5_0:1". The caller
+ * frees the list, which is NULL if there is no memory. */
+static char *list_resources(ucp_context_h context)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *stream = open_memstream(&text, &bytes);
+    if (!stream)
+        return NULL;
+    ucp_context_print_info(context, stream);
+    if (fclose(stream) == 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static bool lacks_tcp(ucp_context_h context)
+{
+    char *resources = list_resources(context);
+    bool lacks = resources && !strstr(resources, " tcp/");
+    free(resources);
+    return lacks;
+}
+
+/* Older releases warn of a setting that no transport takes, and only a context shows which it has.
+ */
+rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_context_h *context)
+{
+    /* UCX fails an assertion if it has no pipe for its thread. */
+    rondo_status status = descriptors_require(MANY_DESCRIPTORS, "UCX");
+    if (!status)
+        status = open_context(without_cuda, devices, true, context);
+    if (status || !is_older_than(21) || !lacks_tcp(*context))
+        return status;
+    ucp_cleanup(*context);
+    return open_context(without_cuda, devices, false, context);
+}
+
 bool ucx_context_has_cuda(ucp_context_h context)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
@@ -281,20 +269,14 @@ bool ucx_context_has_cuda(ucp_context_h context)
            (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA));
 }
 
-/* Only printing lists a context's resources, each as "tcp/eth1" or "rc_mlx5/mlx5_0:1". */
 bool ucx_context_has_nic(ucp_context_h context, const char *nic)
 {
-    char *text = NULL;
-    size_t bytes = 0, length = strlen(nic);
-    FILE *stream = open_memstream(&text, &bytes);
-    if (!stream)
-        return false;
-    ucp_context_print_info(context, stream);
+    char *resources = list_resources(context);
+    size_t length = strlen(nic);
     bool found = false;
-    if (fclose(stream) == 0)
-        for (const char *at = text; !found && (at = strchr(at, '/'));)
-            found = strncmp(++at, nic, length) == 0 && strchr(":\n ", at[length]);
-    free(text);
+    for (const char *at = resources; at && !found && (at = strchr(at, '/'));)
+        found = strncmp(++at, nic, length) == 0 && strchr(":\n ", at[length]);
+    free(resources);
     return found;
 }
 
@@ -328,9 +310,8 @@ void ucx_list_ports(const char *nic, char *devices, size_t room)
         return;
     for (size_t i = 0; i < ports.gl_pathc; i++) {
         const char *name = ports.gl_pathv[i] + strlen(folder);
-        size_t used = strlen(devices);
-        snprintf(devices + used, room - used, "%s%.*s:%s", used ? "," : "", (int)strcspn(name, "/"),
-                 name, strrchr(name, '/') + 1);
+        text_append(devices, room, "%s%.*s:%s", *devices ? "," : "", (int)strcspn(name, "/"), name,
+                    strrchr(name, '/') + 1);
     }
     globfree(&ports);
 }

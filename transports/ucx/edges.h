@@ -45,6 +45,7 @@ struct ucx_link {
     int rank, size;
     const uint64_t *processes;
     struct fault *fault;
+    ucx_mute_test *is_mute;
 
     /* Sends and fetches under way. Lowered with release, after `stopped` is set for one that
      * failed; `settled` acquires it. */

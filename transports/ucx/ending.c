@@ -6,7 +6,7 @@
 #include "transports/ucx/edges.h"
 #include "transports/ucx/tending.h"
 
-#define DRAIN_SECONDS 1.0    /* for a live peer to give a buffer back */
+#define DRAIN_SECONDS 0.75   /* for a live peer to give a buffer back; an abort has a second */
 #define CANCEL_SECONDS 3.0   /* for UCX to end the requests of an endpoint that was cut */
 #define BEREFT_SECONDS 0.5   /* the same after a death, when UCX 1.13 may never end them */
 #define FAREWELL_SECONDS 5.0 /* for what was sent to arrive */
@@ -17,6 +17,16 @@ static bool nothing_borrowed(void *argument)
     const struct ucx_link *link = argument;
     for (const struct ucx_edge *edge = link->edges; edge; edge = edge->next)
         if (edge->borrowing > 0)
+            return false;
+    return true;
+}
+
+static bool only_the_mute_borrow(void *argument)
+{
+    const struct ucx_link *link = argument;
+    for (const struct ucx_edge *edge = link->edges; edge; edge = edge->next)
+        if (edge->borrowing > 0 &&
+            (edge->connection->loopback || !link->is_mute(link->fault, edge->peer)))
             return false;
     return true;
 }
@@ -32,7 +42,7 @@ static void withdraw(struct ucx_link *link)
         ucx_edge_decline(edge);
         ucx_edge_notify(edge, WIRE_WITHDRAW, 0);
     }
-    ucx_network_wait(link->network, nothing_borrowed, link, clock_now() + DRAIN_SECONDS);
+    ucx_network_wait(link->network, only_the_mute_borrow, link, clock_now() + DRAIN_SECONDS);
     link->abandoned = true;
     for (struct ucx_edge *edge = link->edges; edge; edge = edge->next)
         if (edge->borrowing > 0)

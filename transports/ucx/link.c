@@ -270,7 +270,8 @@ static const struct link_operations operations = {
 };
 
 static rondo_status open_link(struct network *network, uint64_t id, int rank, int size,
-                              const uint64_t *processes, struct fault *fault, struct link **opened)
+                              const uint64_t *processes, struct fault *fault,
+                              ucx_mute_test *is_mute, struct link **opened)
 {
     if (ucx_link_find(network, id, rank))
         return FAIL(RONDO_ERROR_TRANSPORT, "rank %d already has a UCX link with this id", rank);
@@ -279,16 +280,18 @@ static rondo_status open_link(struct network *network, uint64_t id, int rank, in
         return FAIL_NO_MEMORY("a UCX link");
     link->link = (struct link){&operations, WIRE_COPY_LIMIT};
     link->fault = fault;
+    link->is_mute = is_mute;
     ucx_connections_restore(network, processes, size);
     *opened = &link->link;
     return RONDO_OK;
 }
 
 rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int size,
-                           const uint64_t *processes, struct fault *fault, struct link **link)
+                           const uint64_t *processes, struct fault *fault, ucx_mute_test *is_mute,
+                           struct link **link)
 {
     ucx_lock(network);
-    rondo_status status = open_link(network, id, rank, size, processes, fault, link);
+    rondo_status status = open_link(network, id, rank, size, processes, fault, is_mute, link);
     ucx_unlock(network);
     return status;
 }

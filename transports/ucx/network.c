@@ -8,6 +8,7 @@
 #include "transports/ucx/connection.h"
 #include "transports/ucx/context.h"
 #include "transports/ucx/delivery.h"
+#include "transports/ucx/segments.h"
 #include "transports/ucx/tending.h"
 #include "transports/ucx/transfer.h"
 
@@ -20,7 +21,7 @@
 static _Atomic(struct network *) networks;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
-static rondo_status start_worker(struct network *network)
+static rondo_status start_worker(struct network *network, const struct doors *others)
 {
     ucs_status_t cause = ucx_transfers_listen(network);
     if (cause == UCS_OK)
@@ -29,6 +30,7 @@ static rondo_status start_worker(struct network *network)
         cause = ucp_worker_get_address(network->worker, &network->address, &network->address_bytes);
     if (cause != UCS_OK)
         return ucx_failure(cause, "UCX cannot set up its worker");
+    ucx_doors_take_over(&network->doors, others, network->address, network->address_bytes);
     rondo_status status = ucx_tending_start(network);
     if (status != RONDO_OK)
         ucp_worker_release_address(network->worker, network->address);
@@ -41,10 +43,13 @@ static rondo_status open_worker(struct network *network)
                                                     UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT,
                                       .thread_mode = UCS_THREAD_MODE_SERIALIZED,
                                       .am_alignment = ARRIVAL_ALIGNMENT};
+    struct doors others = {0};
+    ucx_doors_note_others(&others);
     ucs_status_t cause = ucp_worker_create(network->context, &parameters, &network->worker);
     if (cause != UCS_OK)
         return ucx_failure(cause, "UCX cannot make a worker");
-    rondo_status status = start_worker(network);
+    ucx_segments_make_private();
+    rondo_status status = start_worker(network, &others);
     if (status != RONDO_OK)
         ucp_worker_destroy(network->worker);
     return status;
@@ -106,6 +111,14 @@ struct network *ucx_networks(void)
 {
     struct network *first = atomic_load_explicit(&networks, memory_order_acquire);
     return first && first->owner == getpid() ? first : NULL;
+}
+
+bool ucx_lacks_descriptors(void)
+{
+    for (struct network *network = ucx_networks(); network; network = network->next)
+        if (atomic_load_explicit(&network->doors.refusing, memory_order_relaxed))
+            return true;
+    return false;
 }
 
 const void *ucx_address(const struct network *network, size_t *bytes)

@@ -2,6 +2,7 @@
 #ifndef RONDO_TRANSPORTS_UCX_NETWORK_H
 #define RONDO_TRANSPORTS_UCX_NETWORK_H
 
+#include "transports/ucx/doors.h"
 #include "transports/ucx/pool.h"
 #include "transports/ucx/ucx.h"
 
@@ -23,6 +24,8 @@ struct network {
     int wakeup_descriptor;
     bool has_cuda;
     pid_t owner; /* a forked child inherits all this, and must leave it alone */
+
+    struct doors doors; /* the tending thread's */
 
     pthread_mutex_t lock;
     atomic_uint contenders; /* threads that wait for the lock; a hint, so relaxed */

@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "transports/ucx/edges.h"
-
-#include <poll.h>
+#include "transports/ucx/segments.h"
 
 /* How long the worker may go untended after a rank's last poll. */
 #define NAP_SECONDS 0.002
@@ -28,6 +27,8 @@ static void make_round(struct tender *tender)
     ucx_links_decline_for_failed(tender->network);
     if (tender->quiet)
         ucx_pool_empty(&tender->network->pool);
+    else
+        ucx_segments_keep_private(); /* UCX adds some as its pools grow */
     tender->quiet = true;
     tender->next_round = clock_now() + ROUND_SECONDS;
 }
@@ -67,19 +68,20 @@ static enum next_step look(struct tender *tender)
 static void *run(void *network)
 {
     struct tender tender = {.network = network};
-    struct pollfd wakeup = {.fd = tender.network->wakeup_descriptor, .events = POLLIN};
+    struct doors *doors = &tender.network->doors;
     struct backoff backoff = {.crowded = true};
     for (enum next_step step = look(&tender); step != END; step = look(&tender)) {
         if (step == BACK_OFF) {
             backoff_pause(&backoff);
         } else if (step == SLEEP) {
-            poll(&wakeup, 1, (int)(ROUND_SECONDS * 1000));
+            ucx_doors_watch(doors, tender.network->wakeup_descriptor, ROUND_SECONDS);
         } else {
             tender.quiet = false;
             backoff_reset(&backoff);
             if (step == NAP)
-                clock_sleep(NAP_SECONDS);
+                ucx_doors_watch(doors, -1, NAP_SECONDS);
         }
+        ucx_doors_glance(doors);
     }
     return NULL;
 }

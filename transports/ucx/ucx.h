@@ -16,6 +16,10 @@ enum ucx_network { UCX_FOR_CALLS, UCX_FOR_PROXY, UCX_FOR_DEVICE_PROXY };
 rondo_status ucx_open(enum ucx_network use, const char *devices, struct network **network);
 const void *ucx_address(const struct network *network, size_t *bytes);
 
+/* Whether a peer's connection waits for this process to have descriptors again. It takes no lock.
+ */
+bool ucx_lacks_descriptors(void);
+
 /* Whether any of its transports runs on that NIC, such as mlx5_0 or eth1. */
 bool ucx_has_nic(const struct network *network, const char *nic);
 
@@ -34,11 +38,15 @@ rondo_status ucx_introduce(struct network *network, uint64_t process, const void
  * for a process only once, and remembers. */
 bool ucx_reaches(struct network *network, const uint64_t *processes, int count);
 
+/* Whether a peer is known to be dead or stopped, so that a failed link need not wait for it. */
+typedef bool ucx_mute_test(const struct fault *fault, int peer);
+
 /* `processes` has each rank's, and is copied; the fault outlives the link. The ranks agree on `id`,
  * and all open their link before any sends: a message for a link that is not open is dropped.
  * Several ranks of one link may be in one process. */
 rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int size,
-                           const uint64_t *processes, struct fault *fault, struct link **link);
+                           const uint64_t *processes, struct fault *fault, ucx_mute_test *is_mute,
+                           struct link **link);
 
 /* This process's open link with that id and rank, or NULL. */
 struct link *ucx_link_lookup(uint64_t id, int rank);
