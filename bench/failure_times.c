@@ -4,9 +4,6 @@
  * whose names hold it. A run counts only if every rank got the right status, and the culprit's
  * name.
  */
-#include "base/clock.h"
-#include "base/util.h"
-
 #include <pthread.h>
 #include <rondo.h>
 #include <signal.h>
@@ -16,12 +13,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { RANKS = 4, CULPRIT = 2, BYSTANDER = 3, MOST_RUNS = 1000, PATIENCE_SECONDS = 60 };
 
 /* Large enough that ranks lend their buffers, and must get them back before they return. */
-#define BLOCK MIB
+#define BLOCK ((size_t)1 << 20)
 #define DEADLINE_SECONDS 2
 #define QUOTED(number) #number
 #define TEXT_OF(number) QUOTED(number)
@@ -35,6 +33,18 @@ static struct board {
 
 static double delay; /* of the fault. It varies, since the monitor looks at intervals */
 static char in[BLOCK], out[RANKS * BLOCK];
+
+static double clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void clock_sleep(double seconds)
+{
+    usleep((useconds_t)(seconds * 1e6));
+}
 
 static rondo_status all_gather(rondo_comm *comm, size_t count)
 {
@@ -277,7 +287,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("%-38s %-22s %9s %9s\n", "fault", "status", "median ms", "worst ms");
     bool right = true;
-    for (size_t i = 0; i < COUNT_OF(scenes); i++)
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (argc < 3 || strstr(scenes[i].name, argv[2]))
             right &= time_scene(&scenes[i], (int)runs);
     return !right;
