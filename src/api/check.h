@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "comm/comm.h"
+#include "device/recall.h"
 #include "transports/shm/heap.h"
 
 #define FAIL_NULL(name) FAIL(RONDO_ERROR_ARGUMENT, "%s is NULL", name)
@@ -45,7 +46,8 @@ static inline rondo_status check_size(const char *name, size_t blocks, size_t co
 
 /* Gives one that has its size its base, unless it is empty. Its data starts `first` bytes on. */
 static inline rondo_status check_base(const char *name, const void *base, size_t first,
-                                      const struct type_info *type, struct buffer *buffer)
+                                      const struct type_info *type, bool for_stream,
+                                      struct buffer *buffer)
 {
     if (!buffer->bytes)
         return RONDO_OK;
@@ -56,7 +58,7 @@ static inline rondo_status check_base(const char *name, const void *base, size_t
         return FAIL(RONDO_ERROR_ARGUMENT, "%s is %p, but %s needs a multiple of %zu", name, base,
                     type->name, type->alignment);
     buffer->base = (char *)base;
-    buffer->memory = memory_of(buffer->base + first);
+    buffer->memory = (for_stream ? memory_recall : memory_of)(buffer->base + first);
     if (!memory_on_device(buffer->memory))
         buffer->memory.exportable = heap_may_lend(buffer->base + first, buffer->bytes);
     return RONDO_OK;
@@ -64,11 +66,11 @@ static inline rondo_status check_base(const char *name, const void *base, size_t
 
 /* Both of those. */
 static inline rondo_status check_buffer(const char *name, const void *base, size_t blocks,
-                                        size_t count, const struct type_info *type,
+                                        size_t count, const struct type_info *type, bool for_stream,
                                         struct buffer *buffer)
 {
     rondo_status status = check_size("count", blocks, count, type, buffer);
-    return status ? status : check_base(name, base, 0, type, buffer);
+    return status ? status : check_base(name, base, 0, type, for_stream, buffer);
 }
 
 /* overlap.c */

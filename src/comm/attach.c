@@ -197,6 +197,7 @@ static struct stream_company find_company(const struct attachment *at)
         company.index += rank < comm->rank;
         company.count++;
         company.together += device == at->device;
+        company.ahead += device == at->device && rank < comm->rank;
         company.reached = company.reached && (device == at->device || at->table->reach(device));
     }
     return company;

@@ -8,21 +8,20 @@
 
 /* cuda.h renames some of these to their current versions, here and at every use alike. */
 /* clang-format off */
-/* clang-format off */
-/* clang-format off */
 #define FOR_EACH_DRIVER_FUNCTION(X) \
-    X(cuCtxEnablePeerAccess) X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) \
-    X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) \
-    X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
-    X(cuEventQuery) X(cuEventRecord) X(cuGetErrorString) X(cuGraphAddEventRecordNode) \
-    X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphGetNodes) X(cuGraphInstantiateWithFlags) \
-    X(cuGraphLaunch) X(cuGraphUpload) X(cuInit) X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle) \
-    X(cuIpcOpenMemHandle) X(cuLaunchKernel) X(cuMemAddressFree) X(cuMemAddressReserve) \
-    X(cuMemAlloc) X(cuMemcpyAsync) X(cuMemCreate) X(cuMemExportToShareableHandle) X(cuMemFree) \
-    X(cuMemGetAddressRange) X(cuMemGetAllocationGranularity) X(cuMemHostGetDevicePointer) \
-    X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemImportFromShareableHandle) X(cuMemMap) \
-    X(cuMemRelease) X(cuMemSetAccess) X(cuMemsetD8Async) X(cuMemUnmap) X(cuModuleGetFunction) \
-    X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamBatchMemOp) X(cuStreamBeginCapture) \
+    X(cuCtxEnablePeerAccess) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPopCurrent) \
+    X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetPCIBusId) \
+    X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) \
+    X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute) X(cuGetErrorString) \
+    X(cuGraphAddEventRecordNode) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphGetNodes) \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphUpload) X(cuInit) \
+    X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuLaunchKernelEx) \
+    X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemcpyAsync) X(cuMemCreate) \
+    X(cuMemExportToShareableHandle) X(cuMemFree) X(cuMemGetAddressRange) \
+    X(cuMemGetAllocationGranularity) X(cuMemHostGetDevicePointer) X(cuMemHostRegister) \
+    X(cuMemHostUnregister) X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease) \
+    X(cuMemSetAccess) X(cuMemsetD8Async) X(cuMemUnmap) X(cuModuleGetFunction) X(cuModuleLoadData) \
+    X(cuPointerGetAttributes) X(cuStreamBatchMemOp) X(cuStreamBeginCapture) \
     X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamEndCapture) X(cuStreamGetCtx) \
     X(cuStreamGetId) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
     X(cuThreadExchangeStreamCaptureMode)

@@ -38,20 +38,27 @@ static rondo_status context_of(int device, CUcontext *context)
 
 static _Thread_local struct {
     int depth;
+    uint64_t pushed;          /* a bit for each level, the innermost lowest */
     CUstreamCaptureMode mode; /* the application's */
 } entered;
 
+/* Threads that push one context contend for it, and most have it current already. */
 static rondo_status enter(int device)
 {
-    CUcontext context;
+    CUcontext context, before = NULL;
     rondo_status status = context_of(device, &context);
-    if (!status)
-        status = DRIVER(cuCtxPushCurrent, context);
-    if (!status && entered.depth++ == 0) {
+    if (status)
+        return status;
+    driver.cuCtxGetCurrent(&before);
+    status = before == context ? RONDO_OK : DRIVER(cuCtxPushCurrent, context);
+    if (status)
+        return status;
+    entered.pushed = entered.pushed << 1 | (before != context);
+    if (entered.depth++ == 0) {
         entered.mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         driver.cuThreadExchangeStreamCaptureMode(&entered.mode);
     }
-    return status;
+    return RONDO_OK;
 }
 
 static void leave(void)
@@ -59,7 +66,9 @@ static void leave(void)
     if (--entered.depth == 0)
         driver.cuThreadExchangeStreamCaptureMode(&entered.mode);
     CUcontext context;
-    driver.cuCtxPopCurrent(&context);
+    if (entered.pushed & 1)
+        driver.cuCtxPopCurrent(&context);
+    entered.pushed >>= 1;
 }
 
 /* A thread that has chosen none has device 0, as in the CUDA runtime. */
@@ -277,21 +286,38 @@ static rondo_status find_kernel(const void *image, const char *name, void **kern
     return status;
 }
 
-/* Up to 4 KiB, `bytes` may be only the start of the kernel's argument. A longer one is whole. */
-static rondo_status launch(void *kernel, int blocks, int threads, const void *argument,
-                           size_t bytes, void *stream)
+static bool can_start_early(void *kernel)
 {
-    /* NOLINTBEGIN(performance-no-int-to-ptr) */
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)argument, CU_LAUNCH_PARAM_BUFFER_SIZE,
-                     &bytes, CU_LAUNCH_PARAM_END};
-    /* NOLINTEND(performance-no-int-to-ptr) */
-    void *arguments[] = {(void *)argument};
-    bool whole = bytes > LONGEST_PARTIAL_ARGUMENT;
-    return DRIVER(cuLaunchKernel, kernel, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
-                  stream, whole ? arguments : NULL, whole ? NULL : extra);
+    int architecture = 0;
+    driver.cuFuncGetAttribute(&architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel);
+    return architecture >= 90;
 }
 
-const struct device_kernels cuda_kernels = {find_kernel, launch};
+/* Up to 4 KiB, `bytes` may be only the start of the kernel's argument. A longer one is whole. */
+static rondo_status launch(const struct launch *wanted)
+{
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    const CUlaunchConfig shape = {(unsigned)wanted->blocks,
+                                  1,
+                                  1,
+                                  (unsigned)wanted->threads,
+                                  1,
+                                  1,
+                                  .hStream = wanted->stream,
+                                  .attrs = &early,
+                                  .numAttrs = wanted->early};
+    void *arguments[] = {(void *)wanted->argument};
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments[0], CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     (void *)&wanted->bytes, CU_LAUNCH_PARAM_END};
+    /* NOLINTEND(performance-no-int-to-ptr) */
+    bool whole = wanted->bytes > LONGEST_PARTIAL_ARGUMENT;
+    return DRIVER(cuLaunchKernelEx, &shape, wanted->kernel, whole ? arguments : NULL,
+                  whole ? NULL : extra);
+}
+
+const struct device_kernels cuda_kernels = {find_kernel, can_start_early, launch};
 
 const rondo_device_table cuda_table = {
     .version = RONDO_DEVICE_VERSION,

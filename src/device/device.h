@@ -15,14 +15,24 @@ rondo_status device_start(const rondo_device_table **table, int *devices);
 /* The table, if a driver or plug-in loads, without starting it; else NULL. */
 const rondo_device_table *device_table(void);
 
+struct launch {
+    void *kernel;
+    int blocks, threads;
+    const void *argument;
+    size_t bytes; /* it may be less than the kernel's one argument has room for */
+    void *stream;
+    bool early; /* it may start as the kernel before it ends, and waits for that one itself */
+};
+
 /* How Rondo's own kernels run. They take the place of `run`, `convert` and `copy_strided`. */
 struct device_kernels {
     /* Loads the image once for each device, and finds a kernel in it, ready to launch. */
     rondo_status (*find)(const void *image, const char *name, void **kernel);
 
-    /* `bytes` may be less than the kernel's one argument has room for. */
-    rondo_status (*launch)(void *kernel, int blocks, int threads, const void *argument,
-                           size_t bytes, void *stream);
+    /* Whether it was compiled for a GPU on which a launch can be `early`. */
+    bool (*can_start_early)(void *kernel);
+
+    rondo_status (*launch)(const struct launch *launch);
 };
 
 /* NULL for a plug-in's table. */

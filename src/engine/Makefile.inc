@@ -9,14 +9,15 @@ libengine_la_SOURCES = src/engine/collective.h src/engine/planner.c src/engine/p
 	src/engine/stream/spin.c src/engine/stream/stream.h src/engine/stream/watch.c \
 	src/engine/host/combine.c src/engine/host/step.h src/engine/host/transfer.c \
 	src/engine/cuda/draft.c src/engine/cuda/draft.h src/engine/cuda/program.h \
-	src/engine/cuda/reducer.c src/engine/cuda/reducer.h
+	src/engine/cuda/quick.c src/engine/cuda/reducer.c src/engine/cuda/reducer.h
 libengine_la_SOURCES += src/engine/host/script.c src/engine/host/script.h
 
 kernel_sources = src/engine/cuda/kernels.cu src/engine/cuda/direct.cuh \
 	src/engine/cuda/doorbell.cuh src/engine/cuda/memory_order.cuh src/engine/cuda/move.cuh \
 	src/engine/cuda/spin.cuh src/engine/cuda/arithmetic.cuh src/engine/cuda/exchange.cuh \
 	src/engine/cuda/lane.cuh src/engine/cuda/pack.cuh src/engine/cuda/reduce.cuh \
-	src/engine/cuda/crew.cuh src/engine/cuda/sum.cuh
+	src/engine/cuda/crew.cuh src/engine/cuda/sum.cuh src/engine/cuda/quick.cuh \
+	src/engine/cuda/wire.cuh src/engine/cuda/flagged.cuh
 EXTRA_DIST += $(kernel_sources)
 
 if HAVE_CUDA

@@ -20,9 +20,9 @@ static const struct prices prices[MACHINES] = {
                       .slice_bytes = 64e3,
                       .limits = {.slice_bytes = 4 * MIB, .work_bytes = 32 * MIB}},
     /* A kernel never leaves its island, and one rank's few blocks cannot feed all the others. */
-    [MACHINE_KERNEL] = {.within = PRICE(2, 0.15, 200),
-                        .between = PRICE(2, 0.15, 200),
-                        .term = 1e-9 / 50,
+    [MACHINE_KERNEL] = {.within = PRICE(4, 0.15, 200),
+                        .between = PRICE(4, 0.15, 200),
+                        .term = 1e-9 / 400,
                         .slice_bytes = 64e3,
                         .readers_share_a_link = true},
     /* In an island, the GPU switches from process to process in each round. */

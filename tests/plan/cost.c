@@ -98,7 +98,7 @@ static bool small_calls_pick_direct(void)
 static void test_splitting(void)
 {
     static const size_t turns[MACHINES] = {
-        [MACHINE_HOST] = 2 * KIB, [MACHINE_KERNEL] = 32 * KIB, [MACHINE_DOORBELL] = 4 * MIB};
+        [MACHINE_HOST] = 2 * KIB, [MACHINE_KERNEL] = 512 * KIB, [MACHINE_DOORBELL] = 4 * MIB};
     struct layout *layout = make_layout(8, ONE_ISLAND, RANK_ORDER);
     bool reductions = true, broadcasts = true;
     for (enum machine machine = 0; machine < MACHINES; machine++) {

@@ -40,7 +40,8 @@ static rondo_status launch(const struct device_kernels *kernels, int index, size
     void *kernel;
     rondo_status status = kernels->find(convert_image, kernel_names[index], &kernel);
     return status ? status
-                  : kernels->launch(kernel, (int)blocks, CONVERT_THREADS, argument, bytes, stream);
+                  : kernels->launch(&(struct launch){kernel, (int)blocks, CONVERT_THREADS, argument,
+                                                     bytes, stream, false});
 }
 
 static rondo_status queue_conversion(const rondo_device_table *table, void *stream,

@@ -8,10 +8,12 @@ struct crew {
     unsigned size;
     unsigned next; /* this warp's first tile in the next move */
 
-    __device__ void deal(size_t tiles)
+    /* Calls `work` with each of a move's tiles that falls to this warp. */
+    template <typename Work> __device__ __forceinline__ void share(unsigned tiles, Work work)
     {
-        unsigned dealt = tiles < size ? unsigned(tiles) : unsigned(tiles % size);
-        next = next >= dealt ? next - dealt : next + size - dealt;
+        for (; next < tiles; next += size)
+            work(size_t(next));
+        next -= tiles;
     }
 };
 

@@ -61,29 +61,40 @@ __device__ inline bool may_be_copying(const program &call, int rank, uint32_t ep
 }
 
 /* For the block that ends last. A failure does not end this wait at once, as the peer's copies must
- * end first, but it does end it: the peer's GPU may have crashed. */
+ * end first, but it does end it: the peer's GPU may have crashed. The peer's fence had system
+ * scope, so once it is done its copies have reached the host too. */
 __device__ inline void part(const program &call, int peer, uint32_t epoch)
 {
     constexpr uint64_t LONGEST_COPY = 5000000000;
     announce(control_of(call, peer)->done[call.rank], epoch);
     if (observe(call.control->failed) && !may_be_copying(call, peer, epoch))
         return;
-    auto done = [&] { return int32_t(observe(call.control->done[peer]) - epoch) >= 0; };
+    auto done = [&] { return int32_t(acquire(call.control->done[peer]) - epoch) >= 0; };
     if (!await(call, call.signature, done))
         for (uint64_t since = nanoseconds(); !done() && nanoseconds() - since < LONGEST_COPY;)
             ;
-    __threadfence_system();
     /* A peer that gave up has not written its part. */
     if (observe(call.control->given_up))
         await(call, call.signature, [] { return false; });
+}
+
+/* The memory would be idle while the ranks meet, so a large call fetches its first tiles. The cache
+ * stays coherent if their owner is still writing them. */
+__device__ inline void prefetch_first_tiles(const program &call)
+{
+    const move &first = *array_at<move>(call, call.moves);
+    const size_t at = size_t(blockIdx.x * KERNEL_THREADS + threadIdx.x) * PACKS_IN_FLIGHT * PACK;
+    if (array_at<phase>(call, call.phases)->moves && first.passing && at < first.bytes)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(*array_at<char *>(call, call.operands) + at));
 }
 
 __device__ __forceinline__ void run_direct(const program &call)
 {
     const uint32_t epoch = observe(call.control->epoch) + 1;
     const bool sound = !__syncthreads_or(threadIdx.x == 0 && observe(call.control->failed));
+    prefetch_first_tiles(call);
     if (sound && meet(call, epoch))
-        run_phase_on_grid(call, *array_at<phase>(call, call.phases));
+        run_on_grid(call);
     if (!ends_last(call))
         return;
     if (threadIdx.x < call.size)

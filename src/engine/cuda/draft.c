@@ -20,12 +20,18 @@ rondo_status draft_open(struct draft *draft, const rondo_device_table *table)
     if (!kernels)
         return RONDO_OK;
     rondo_status status = kernels->find(kernel_image, "rondo_run", &draft->runner);
-    return status ? status : kernels->find(kernel_image, "rondo_stash", &draft->stasher);
+    if (!status)
+        status = kernels->find(kernel_image, "rondo_stash", &draft->stasher);
+    if (!status)
+        status = kernels->find(kernel_image, "rondo_quick", &draft->quick);
+    draft->can_start_early = !status && kernels->can_start_early(draft->runner);
+    return status;
 }
 
 void draft_clear(struct draft *draft)
 {
     draft->phase_count = draft->message_count = draft->move_count = draft->operand_count = 0;
+    draft->is_quick = false;
 }
 
 void draft_call(struct draft *draft, const struct collective *call)
@@ -38,6 +44,10 @@ void draft_call(struct draft *draft, const struct collective *call)
     head->type = (uint8_t)call->type;
     head->op = (uint8_t)call->op.built_in;
     head->element_bytes = (uint8_t)call->element_bytes;
+    draft->sums_floats = (head->op == RONDO_SUM || head->op == RONDO_AVERAGE) &&
+                         call->type >= RONDO_FLOAT16 && call->type <= RONDO_FLOAT64;
+    draft->outgrows_cache =
+        call->buffers[PLACE_INPUT].bytes + call->buffers[PLACE_OUTPUT].bytes >= CACHED_BYTES;
     head->scalar_on_device = call->op.scalar_on_device;
     for (size_t at = 0; call->op.scaled && at < sizeof head->scalar; at += call->element_bytes)
         memcpy((char *)&head->scalar + at, call->op.scalar, call->element_bytes);
@@ -71,6 +81,22 @@ void draft_operand(struct draft *draft, enum operand_kind kind, uint64_t value)
     draft->operands[draft->operand_count++] = (uint64_t)kind << OPERAND_KIND_SHIFT | value;
 }
 
+/* What every thread would otherwise work out from the operands. Slots and scratch are aligned. */
+static void describe_move(const struct draft *draft, struct move *move)
+{
+    const uint64_t *operands = draft->operands + move->first_operand;
+    move->hot = draft->sums_floats && move->sources > 1 && move->sources <= SUMMED_AT_ONCE;
+    for (int i = 0; i < move->sources + move->destinations; i++) {
+        bool is_address = operand_kind_of(operands[i]) == OPERAND_ADDRESS;
+        unsigned remainder = is_address ? operands[i] % PACK : 0;
+        move->hot &= !remainder;
+        if (i >= move->sources)
+            move->alignments |= 1U << remainder;
+        if (is_address && draft->outgrows_cache && i < PASSING_BITS)
+            move->passing |= 1U << i;
+    }
+}
+
 void draft_move(struct draft *draft, struct move move)
 {
     const struct move *before = draft->move_count ? &draft->moves[draft->move_count - 1] : NULL;
@@ -84,6 +110,7 @@ void draft_move(struct draft *draft, struct move move)
     draft->operand_count = move.destinations && move.bytes ? kept : first;
     if (!move.destinations || !move.bytes)
         return;
+    describe_move(draft, &move);
     draft->moves[draft->move_count++] = move;
     draft->phases[draft->phase_count - 1].moves++;
 }
@@ -105,10 +132,9 @@ static uint16_t append(struct draft *draft, size_t *end, const void *array, size
     return (uint16_t)start;
 }
 
-rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream)
+/* Puts the arrays behind the head. */
+static void pack_arrays(struct draft *draft)
 {
-    if (!device_kernels(draft->table))
-        return draft_run_as_task(draft, protocol, stream);
     struct program *head = &draft->head;
     size_t end = sizeof *head;
     /* The phases come last, as only they may end off a multiple of 8. */
@@ -121,14 +147,33 @@ rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t bl
     head->phases =
         append(draft, &end, draft->phases, (size_t)draft->phase_count * sizeof(struct phase));
     head->phase_count = (uint16_t)draft->phase_count;
-    head->protocol = (uint8_t)protocol;
     head->bytes = (uint16_t)round_up(end, 16);
+}
+
+rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream,
+                          bool early)
+{
     const struct device_kernels *kernels = device_kernels(draft->table);
+    if (!kernels)
+        return draft_run_as_task(draft, protocol, stream);
+    struct program *head = &draft->head;
+    head->protocol = (uint8_t)protocol;
+    struct launch run = {draft->quick,
+                         (int)blocks,
+                         KERNEL_THREADS,
+                         head,
+                         sizeof draft->quick_program,
+                         stream,
+                         early && draft->can_start_early};
+    if (draft->is_quick)
+        return kernels->launch(&run);
+
+    pack_arrays(draft);
+    const struct launch stash = {draft->stasher,   1,      KERNEL_THREADS, head,
+                                 LARGEST_ARGUMENT, stream, false};
     bool stashed = head->bytes > USUAL_ARGUMENT;
-    rondo_status status =
-        stashed ? kernels->launch(draft->stasher, 1, KERNEL_THREADS, head, LARGEST_ARGUMENT, stream)
-                : RONDO_OK;
-    return status ? status
-                  : kernels->launch(draft->runner, (int)blocks, KERNEL_THREADS, head,
-                                    stashed ? sizeof *head : head->bytes, stream);
+    run.kernel = draft->runner;
+    run.bytes = stashed ? sizeof *head : head->bytes;
+    rondo_status status = stashed ? kernels->launch(&stash) : RONDO_OK;
+    return status ? status : kernels->launch(&run);
 }

@@ -10,7 +10,10 @@
  * whole argument, so a draft for which draft_fits held cannot overflow one. */
 struct draft {
     const rondo_device_table *table;
-    void *runner, *stasher;
+    void *runner, *stasher, *quick;
+    bool can_start_early;
+    bool sums_floats, outgrows_cache; /* of the call */
+    bool is_quick;                    /* `quick_program` stands for the arrays */
     int phase_count, message_count, move_count, operand_count;
     struct phase phases[LARGEST_ARGUMENT / sizeof(struct phase)];
     struct message messages[LARGEST_ARGUMENT / sizeof(struct message)];
@@ -18,6 +21,7 @@ struct draft {
     uint64_t operands[LARGEST_ARGUMENT / sizeof(uint64_t)];
     union {
         struct program head;
+        struct quick_program quick_program;
         char argument[LARGEST_ARGUMENT];
     };
 };
@@ -44,13 +48,17 @@ void draft_operand(struct draft *draft, enum operand_kind kind, uint64_t value);
 void draft_move(struct draft *draft, struct move move);
 
 static inline struct move move_of(const struct collective *call, const struct step *step,
-                                  size_t bytes, int part)
+                                  size_t bytes)
 {
     return (struct move){.bytes = bytes,
                          .sources = (uint16_t)step->sources,
-                         .part = (uint16_t)part,
                          .divisor = divisor_of(call, step->averages),
                          .scales = step->scales};
+}
+
+static inline enum operand_kind operand_kind_of(uint64_t operand)
+{
+    return (enum operand_kind)(operand >> OPERAND_KIND_SHIFT);
 }
 
 static inline void draft_address(struct draft *draft, const void *address)
@@ -61,7 +69,13 @@ static inline void draft_address(struct draft *draft, const void *address)
 /* How many blocks, up to `most`, its moves can keep busy when the whole grid shares them. */
 size_t draft_blocks(const struct draft *draft, size_t most);
 
-rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream);
+/* Turns a draft for PROTOCOL_SPIN, whose messages are single blocks, into the quick kernel's
+ * program, if that can run it. */
+void draft_quicken(struct draft *draft);
+
+/* `early` is as in struct launch, where the GPU has that. */
+rondo_status draft_launch(struct draft *draft, enum protocol protocol, size_t blocks, void *stream,
+                          bool early);
 
 /* What draft_launch does on a device without Rondo's kernels. It serves PROTOCOL_DOORBELL and
  * PROTOCOL_PLAIN, whose drafts have one phase, and addresses as operands. */

@@ -28,12 +28,14 @@ __device__ inline bool exchange_slice(const program &call, lane &in, bool receiv
         in.slice_bytes = sent.spin.cut.slice_bytes;
         in.flagged = sent.spin.cut.flagged;
         copy = count;
+        in.copy = {sent.count, 0, 1, 1, 0, 0, false, false, 0};
+        in.copy.alignments = 1 << (receives ? misalignment(sent.spin.buffer) : 0);
+        in.copy.passing = sent.count >= CACHED_BYTES / 2 ? 1 << receives : 0;
+        in.copy_operands[receives] = reinterpret_cast<uint64_t>(sent.spin.buffer);
+        in.copy_operands[!receives] = uint64_t(OPERAND_MESSAGE) << OPERAND_KIND_SHIFT;
     }
-    const uint64_t buffer = reinterpret_cast<uint64_t>(sent.spin.buffer);
-    const uint64_t slot = uint64_t(OPERAND_MESSAGE) << OPERAND_KIND_SHIFT;
-    const uint64_t operands[] = {receives ? slot : buffer, receives ? buffer : slot};
-    const move step = {sent.count, 0, 1, 1, 0, 0, false};
-    const bool sound = run_errand(call, in, {receives, &sent, &step, operands, 1, 1, slice});
+    const bool sound =
+        run_errand(call, in, {receives, &sent, &in.copy, in.copy_operands, 1, 1, slice});
     if (leads)
         count = copy;
     return sound;

@@ -1,8 +1,9 @@
 /* The kernels' entry points. One runs every protocol, since each entry has its own copy of the code
- * for every type and operator. */
+ * for every type and operator. The quick one needs none of that. */
 #include "engine/cuda/direct.cuh"
 #include "engine/cuda/doorbell.cuh"
 #include "engine/cuda/exchange.cuh"
+#include "engine/cuda/quick.cuh"
 #include "engine/cuda/spin.cuh"
 
 template <int bytes> struct alignas(PACK) argument {
@@ -23,7 +24,7 @@ __device__ __forceinline__ void run_program(const program &call)
     case PROTOCOL_DOORBELL:
         return run_doorbell(call);
     default:
-        return run_phase_on_grid(call, *array_at<phase>(call, call.phases));
+        return run_on_grid(call);
     }
 }
 
@@ -49,10 +50,18 @@ extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 1)
     rondo_run(const __grid_constant__ argument<USUAL_ARGUMENT> given)
 {
     __shared__ argument<LARGEST_ARGUMENT> near;
-    if (given.call.bytes <= USUAL_ARGUMENT)
+    const bool stashed = given.call.bytes > USUAL_ARGUMENT;
+    if (!stashed)
         copy_program(&near, &given, given.call.bytes);
-    else
+    await_earlier_kernels();
+    if (stashed)
         copy_program(&near, given.call.control->stash, given.call.bytes);
     __syncthreads();
     run_program(near.call);
+}
+
+extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 1)
+    rondo_quick(const __grid_constant__ quick_program given)
+{
+    run_quick(given);
 }

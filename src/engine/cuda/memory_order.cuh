@@ -3,16 +3,43 @@
 
 #include "engine/cuda/program.h"
 
-/* Volatile accesses are relaxed atomics of system scope. Order comes from __threadfence_system,
- * which __syncthreads extends to the whole block. */
+/* Volatile accesses are relaxed atomics of system scope. Order comes from fences and from loads
+ * that acquire, both of which __syncthreads extends to the whole block. */
 template <typename T> __device__ T observe(const T &word)
 {
     return *static_cast<const volatile T *>(&word);
 }
 
+/* A load that acquires costs far less than a fence. */
+__device__ inline uint32_t acquire(const uint32_t &word)
+{
+    uint32_t value;
+    asm volatile("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(&word) : "memory");
+    return value;
+}
+
 template <typename T, typename V> __device__ void announce(T &word, V value)
 {
     *static_cast<volatile T *>(&word) = value;
+}
+
+/* These release and acquire. Unlike __threadfence_system they put no store before a later load. */
+__device__ inline void fence_gpu()
+{
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+
+__device__ inline void fence_system()
+{
+    asm volatile("fence.acq_rel.sys;" ::: "memory");
+}
+
+/* A launch may be early: see struct launch. Until this returns, a kernel has only its argument. */
+__device__ inline void await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 __device__ inline void store_line(line *to, uint64_t payload, uint32_t flag)
@@ -24,13 +51,20 @@ __device__ inline void store_line(line *to, uint64_t payload, uint32_t flag)
 }
 
 /* Whether the line has arrived. */
-__device__ inline bool load_line(const line *from, uint32_t flag, uint64_t &payload)
+template <bool acquires = false>
+__device__ bool load_line(const line *from, uint32_t flag, uint64_t &payload)
 {
     uint64_t low, high;
-    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(low), "=l"(high)
-                 : "l"(from)
-                 : "memory");
+    if constexpr (acquires)
+        asm volatile("ld.acquire.sys.global.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(low), "=l"(high)
+                     : "l"(from)
+                     : "memory");
+    else
+        asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(low), "=l"(high)
+                     : "l"(from)
+                     : "memory");
     payload = uint32_t(low) | high << 32;
     return low >> 32 == flag && high >> 32 == flag;
 }
@@ -122,11 +156,11 @@ __device__ inline bool ends_last(const program &call)
     if (threadIdx.x == 0) {
         /* Fences are cumulative, so only the last block pays for one that leaves the GPU. */
         if (gridDim.x > 1)
-            __threadfence();
+            fence_gpu();
         last = gridDim.x == 1 ||
                atomicInc(&call.control->departed[call.queue], gridDim.x - 1) == gridDim.x - 1;
         if (last)
-            __threadfence_system();
+            fence_system();
     }
     return __syncthreads_or(last);
 }

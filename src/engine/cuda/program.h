@@ -10,12 +10,14 @@
 
 enum {
     KERNEL_THREADS = 512,
+    PACK = 16,         /* the bytes that a thread takes at a time */
     SPIN_RANKS = 16,   /* the most that spinning kernels serve */
     LANES = 64,        /* a lane is a thread block, with slots and counters of its own */
     SLOTS = 2,         /* on each edge */
     FLAGGED_LANES = 8, /* those that can put the payload beside the flag */
     FLAGGED_BYTES = 8192,
-    MOST_SOURCES = 256, /* of one reduction; more would outgrow the stack that CUDA provides */
+    PHASE_OPERANDS = 512, /* the most in one phase of a spinning kernel */
+    MOST_SOURCES = 256,   /* of one reduction; more would outgrow the stack that CUDA provides */
     QUEUES = 8 /* streams in which a rank's sends and receives wait for doorbells side by side */
 };
 
@@ -35,18 +37,23 @@ enum protocol {
 enum operand_kind {
     OPERAND_ADDRESS,
     OPERAND_SCRATCH, /* a block of the lane's scratch */
-    OPERAND_MESSAGE  /* a message of the phase, by its index there */
+    OPERAND_MESSAGE  /* a message of the phase: its index there, and above that the block's in it */
 };
-enum { OPERAND_KIND_SHIFT = 56 };
+enum { OPERAND_KIND_SHIFT = 56, OPERAND_PART_SHIFT = 8 };
+
+/* The buffers of a larger call would push the slots out of the GPU's cache, and not stay there. */
+enum { CACHED_BYTES = 16 << 20, PASSING_BITS = 16 };
 
 /* One block of a step. */
 struct move {
     uint64_t bytes;
     uint16_t first_operand;
     uint16_t sources, destinations;
-    uint16_t part; /* its place in the step's messages */
+    uint16_t alignments; /* a bit for each remainder by 16 among the destinations */
     int32_t divisor;
     bool scales;
+    bool hot;         /* it is a sum that sum.cuh can do */
+    uint16_t passing; /* a bit for each operand that the cache should not keep */
 };
 
 /* How a spinning kernel cuts blocks. Slice s goes in lane s % lanes. */
@@ -182,6 +189,29 @@ struct program {
     struct slicing cut;
     struct arena_map map;
     char *arenas[SPIN_RANKS];
+};
+
+/* A thread of the quick kernel holds this many packs, and a hot sum has this many terms. */
+enum { QUICK_PACKS = 4, SUMMED_AT_ONCE = 8 };
+
+/* What goes to one peer, and what comes from it. This rank's own is a copy, or a term of the sum.
+ */
+struct quick_edge {
+    const char *from;
+    char *to;
+    uint16_t sent_bytes, received_bytes;
+    uint8_t sent_slices, received_slices; /* 0 where there is no message */
+};
+
+/* The program of the quick kernel: one round of small messages. Its head has no arrays. */
+struct quick_program {
+    struct program head;
+    uint8_t team_shift; /* an edge has 1 << team_shift threads */
+    uint8_t terms;      /* so many edges, from the first on, are summed */
+    uint16_t sum_bytes;
+    int32_t divisor;
+    char *sum;
+    struct quick_edge edges[SPIN_RANKS];
 };
 
 #endif

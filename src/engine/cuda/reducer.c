@@ -78,13 +78,13 @@ rondo_status reducer_run(struct reducer *reducer, const struct collective *call,
     for (int i = 0; i < step->sources; i++)
         draft_address(draft, sources[i]);
     draft_address(draft, out);
-    draft_move(draft, move_of(call, step, bytes, 0));
+    draft_move(draft, move_of(call, step, bytes));
     rondo_status status = reducer->table->enter(reducer->device);
     if (status)
         return status;
-    status =
-        draft_launch(draft, PROTOCOL_PLAIN,
-                     draft_blocks(draft, (size_t)reducer->info.multiprocessors), reducer->stream);
+    status = draft_launch(draft, PROTOCOL_PLAIN,
+                          draft_blocks(draft, (size_t)reducer->info.multiprocessors),
+                          reducer->stream, false);
     if (!status)
         status = reducer->table->stream_wait(reducer->stream);
     reducer->table->leave();

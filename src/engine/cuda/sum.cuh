@@ -5,8 +5,6 @@
 #include "engine/cuda/crew.cuh"
 #include "engine/cuda/reduce.cuh"
 
-enum { SUMMED_AT_ONCE = 8 };
-
 template <typename T, int first, int width>
 __device__ __forceinline__ partial<T> sum_tree(const pack *sources, int count)
 {
@@ -22,75 +20,74 @@ __device__ __forceinline__ partial<T> sum_tree(const pack *sources, int count)
     }
 }
 
-/* Takes up to `width` sources, and gives the number of tiles. */
 template <typename T, int width>
-__device__ __noinline__ size_t sum_packs(crew warps, const move &step, char *const *operands,
-                                         size_t packs)
+__device__ __forceinline__ pack sum_of(const pack *sources, int count, int divisor)
+{
+    partial<T> sum = sum_tree<T, 0, width>(sources, count);
+    if (divisor) {
+#pragma unroll
+        for (wide<T> &value : sum.values)
+            value = divide(value, divisor);
+    }
+    return sum.narrowed();
+}
+
+/* Takes up to `width` sources, and gives what is left of the crew. */
+template <typename T, int width>
+__device__ __noinline__ crew sum_packs(crew warps, const move &step, char *const *operands,
+                                       size_t packs)
 {
     constexpr int DEPTH = SUMMED_AT_ONCE / width;
-    const size_t tiles = (packs + WARP * DEPTH - 1) / (WARP * DEPTH);
-    for (size_t tile = warps.next; tile < tiles; tile += warps.size) {
+    __builtin_assume(__isShared(&step) && __isShared(operands));
+    const int sources = step.sources;
+    warps.share((packs + WARP * DEPTH - 1) / (WARP * DEPTH), [&](size_t tile) {
         const size_t first = tile * WARP * DEPTH + threadIdx.x % WARP;
         const int left = int(min(packs - min(packs, first), size_t(WARP * DEPTH)));
-        const int sources = step.sources;
         pack loaded[DEPTH][width] = {};
 #pragma unroll
         for (int i = 0; i < width; i++) {
             const pack *from = reinterpret_cast<const pack *>(operands[min(i, sources)]) + first;
+            const caching cache(step.passing, i);
 #pragma unroll
             for (int row = 0; row < DEPTH; row++)
                 if (i < sources && row * WARP < left)
-                    loaded[row][i] = __ldcg(from + row * WARP);
+                    loaded[row][i] = cache.load(from + row * WARP);
         }
 #pragma unroll
-        for (int row = 0; row < DEPTH; row++) {
-            partial<T> sum = sum_tree<T, 0, width>(loaded[row], sources);
-            if (const int divisor = step.divisor) {
-#pragma unroll
-                for (wide<T> &value : sum.values)
-                    value = divide(value, divisor);
-            }
-            loaded[row][0] = sum.narrowed();
-        }
+        for (int row = 0; row < DEPTH; row++)
+            loaded[row][0] = sum_of<T, width>(loaded[row], sources, step.divisor);
         for (int i = sources; i < sources + step.destinations; i++) {
             pack *to = reinterpret_cast<pack *>(operands[i]) + first;
+            const caching cache(step.passing, i);
 #pragma unroll
             for (int row = 0; row < DEPTH; row++)
                 if (row * WARP < left)
-                    __stcg(to + row * WARP, loaded[row][0]);
+                    cache.store(to + row * WARP, loaded[row][0]);
         }
-    }
-    return tiles;
+    });
+    return warps;
 }
 
-template <typename T>
-__device__ size_t sum_packs_of(crew warps, const move &step, char *const *operands, size_t packs)
+/* Calls `use` with an element of the type, which must be a float of 16 to 64 bits. */
+template <typename Use> __device__ __forceinline__ void with_hot_type(rondo_type type, Use use)
 {
-    return step.sources <= 2   ? sum_packs<T, 2>(warps, step, operands, packs)
-           : step.sources <= 4 ? sum_packs<T, 4>(warps, step, operands, packs)
-                               : sum_packs<T, 8>(warps, step, operands, packs);
-}
-
-/* Does the whole packs of a move that is such a sum, and gives their bytes, or 0. */
-__device__ inline size_t sum_if_hot(const program &call, crew &warps, const move &step,
-                                    char *const *operands, size_t bytes)
-{
-    if (step.scales || step.sources > SUMMED_AT_ONCE ||
-        (call.op != RONDO_SUM && call.op != RONDO_AVERAGE))
-        return 0;
-    for (int i = 0; i < step.sources + step.destinations; i++)
-        if (misalignment(operands[i]))
-            return 0;
-    const size_t packs = bytes / PACK;
-    if (call.type == RONDO_FLOAT32)
-        warps.deal(sum_packs_of<float>(warps, step, operands, packs));
-    else if (call.type == RONDO_BFLOAT16)
-        warps.deal(sum_packs_of<__nv_bfloat16>(warps, step, operands, packs));
-    else if (call.type == RONDO_FLOAT16)
-        warps.deal(sum_packs_of<__half>(warps, step, operands, packs));
-    else if (call.type == RONDO_FLOAT64)
-        warps.deal(sum_packs_of<double>(warps, step, operands, packs));
+    if (type == RONDO_FLOAT32)
+        use(float());
+    else if (type == RONDO_BFLOAT16)
+        use(__nv_bfloat16());
+    else if (type == RONDO_FLOAT16)
+        use(__half());
     else
-        return 0;
-    return packs * PACK;
+        use(double());
+}
+
+__device__ inline void run_hot_sum(rondo_type type, crew &warps, const move &step,
+                                   char *const *operands, size_t packs)
+{
+    with_hot_type(type, [&](auto element) {
+        using T = decltype(element);
+        warps = step.sources <= 2   ? sum_packs<T, 2>(warps, step, operands, packs)
+                : step.sources <= 4 ? sum_packs<T, 4>(warps, step, operands, packs)
+                                    : sum_packs<T, 8>(warps, step, operands, packs);
+    });
 }

@@ -186,7 +186,7 @@ static void draft_block(const struct stream_call *call, const struct step *step,
         message += messages_of(engine, step, places, i);
     }
     if (bytes)
-        draft_move(draft, move_of(collective, step, bytes, 0));
+        draft_move(draft, move_of(collective, step, bytes));
 }
 
 /* Launches the draft, once its bells have rung. Where its last step goes on in the next launch,
@@ -209,7 +209,7 @@ static rondo_status flush(struct stream_call *call, int unfinished)
     draft->head.queue = (uint8_t)call->queue_index;
     if (!status && (count || draft->move_count))
         status = draft_launch(draft, PROTOCOL_DOORBELL, draft_blocks(draft, engine->map.lanes),
-                              call->queue);
+                              call->queue, false);
     draft_clear(draft);
     draft_phase(draft, receives);
     for (int i = unfinished; i < count; i++) {

@@ -83,9 +83,10 @@ rondo_status stream_engine_create(const rondo_device_table *table, int device, i
                                   struct fault *fault, bool crowded, bool urgent,
                                   struct stream_engine **created)
 {
-    struct stream_engine *engine = calloc(1, sizeof *engine);
+    struct stream_engine *engine = aligned_alloc(CACHE_LINE, sizeof *engine);
     if (!engine)
         return FAIL_NO_MEMORY("a communicator's stream");
+    memset(engine, 0, sizeof *engine);
     engine->table = table;
     engine->device = device;
     engine->rank = rank;
@@ -151,8 +152,10 @@ rondo_status stream_engine_start(struct stream_engine *engine, struct layout *la
                  engine->rank);
     draft_head(engine);
     engine->seat = company.index;
+    engine->ahead = company.ahead;
     engine->reaches_company = company.reached;
     engine->together = company.together;
+    engine->on_one_device = company.together == company.count;
     const struct memory payloads = engine->shape.proxy_on_device
                                        ? (struct memory){MEMORY_DEVICE, (short)engine->device, true}
                                        : (struct memory){.kind = MEMORY_PINNED};

@@ -126,7 +126,7 @@ static rondo_status copy_to_self(struct batch batch)
         draft_address(draft, received->buffers[PLACE_INPUT].base);
         draft_move(draft, (struct move){.bytes = sent->longest_block, .sources = 1});
         status = draft_launch(draft, PROTOCOL_PLAIN, draft_blocks(draft, engine->map.lanes),
-                              send->queue);
+                              send->queue, false);
     }
     return status;
 }

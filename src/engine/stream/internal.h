@@ -21,8 +21,8 @@ struct stream_engine {
     struct island *island;
     struct arena_map map;
     struct meeting *meeting;
-    int seat;
-    bool reaches_company;
+    int seat, ahead;
+    bool reaches_company, on_one_device;
 
     void *stream, *event;
     pthread_mutex_t event_lock; /* also guards the change of `marked` */
@@ -38,7 +38,9 @@ struct stream_engine {
     atomic_int widest; /* the most blocks of a call since it was last idle; it orders nothing */
 
     /* A thread holds this from drafting a call until it is queued. It guards what follows. */
-    atomic_bool busy;
+    _Alignas(CACHE_LINE) atomic_bool busy;
+    atomic_bool drafted; /* its release hands `draft` to a thread that launches for all */
+    double turn;         /* when its next launch may go to the driver, or 0 */
     struct draft draft;
     struct fusions *fusions;
     void *side_streams[QUEUES]; /* made when needed, but never the first */
@@ -156,6 +158,7 @@ void meeting_await_peer(const struct stream_call *call);
 
 /* launch.c: queues the calls of a meeting, whose failures go to their faults. Where they need not
  * be queued together, each rank's thread queues its own. */
+void launch_prepare(struct stream_call *call); /* before the others can see it */
 bool launch_needs_one_thread(struct stream_call *const *calls, int count);
 void launch_all(struct stream_call *const *calls, int count);
 void launch_own(struct stream_call *const *calls, int count, int index);

@@ -45,6 +45,24 @@ static const struct fusion *find_fusion(struct stream_call *const *calls, int co
     return kept->fusion;
 }
 
+static bool may_fuse(const struct collective *call)
+{
+    enum algorithm algorithm = call->plan->key.algorithm;
+    return !call->op.scaled && (algorithm == ALGORITHM_SPLIT ||
+                                (algorithm == ALGORITHM_DIRECT && !spin_is_flagged(call)));
+}
+
+/* Another GPU must not be sent to a buffer on the word of memory_recall. */
+void launch_prepare(struct stream_call *call)
+{
+    struct buffer *buffers = call->collective.buffers;
+    if (call->engine->on_one_device || !may_fuse(&call->collective))
+        return;
+    for (int i = PLACE_INPUT; i <= PLACE_OUTPUT; i++)
+        if (buffers[i].memory.exportable && buffers[i].memory.kind == MEMORY_DEVICE)
+            buffers[i].memory.exportable = memory_of(buffers[i].base).exportable;
+}
+
 static bool open_to_other_devices(const struct collective *call)
 {
     for (size_t i = 0; i < COUNT_OF(call->buffers); i++)
@@ -74,20 +92,17 @@ static const struct fusion *choose_fusion(struct stream_call *const *calls, int 
                                           struct stream_engine *engine)
 {
     const struct collective *call = &calls[engine->seat]->collective;
-    enum algorithm algorithm = call->plan->key.algorithm;
-    if (count != engine->shape.islanders ||
-        (algorithm != ALGORITHM_DIRECT && algorithm != ALGORITHM_SPLIT) || call->op.scaled ||
-        spin_is_flagged(call))
+    if (count != engine->shape.islanders || !may_fuse(call))
         return NULL;
-    bool one_device = true, open = true, in_place = false;
+    bool open = true, in_place = false;
     for (int i = 0; i < count; i++) {
         if (!calls[i]->direct_copy)
             return NULL;
-        one_device &= calls[i]->engine->device == engine->device;
         open &= calls[i]->engine->reaches_company && open_to_other_devices(&calls[i]->collective);
         in_place |= calls[i]->collective.in_place;
     }
-    const struct fusion *fusion = one_device || open ? find_fusion(calls, count, engine) : NULL;
+    const struct fusion *fusion =
+        engine->on_one_device || open ? find_fusion(calls, count, engine) : NULL;
     if (!fusion || (in_place && !fusion->safe_in_place))
         return NULL;
     return !(collective_traits(call) & EDGE_COUNTS) || sizes_agree(fusion, calls) ? fusion : NULL;

@@ -8,25 +8,35 @@
 #include "engine/stream/internal.h"
 
 #include "base/backoff.h"
+#include "base/clock.h"
 #include "engine/host/host.h"
 
 #include <stdlib.h>
+
+/* A launch holds its GPU's lock in the driver for about this long. A thread that finds the lock
+ * taken sleeps, which costs several times as much, so the ranks of one GPU start this far apart. */
+#define LAUNCH_SPACING 1.5e-6
 
 struct meeting {
     struct meeting *next;
     uint64_t id;
     int count, users;
 
-    /* The round in the high half. The low half counts the ranks that have come, and then those that
-     * have launched as well. Each step releases what a rank has done, and each read acquires it. */
-    _Atomic uint64_t state;
-
     /* The sends and receives that each rank has queued with each other one; they order nothing. A
      * replay is not counted, so they mean nothing once a message has been `captured`. */
     _Atomic uint32_t *posted;
     atomic_bool captured;
     int *ranks; /* by seat; complete once set-up has ended */
-    struct stream_call *seats[];
+
+    /* Counts the ranks that have come, and then those that have launched as well. Each step
+     * releases what a rank has done, and acquires what those before it did. */
+    _Alignas(CACHE_LINE) atomic_int steps;
+
+    /* The last to come sets it and the last to launch clears it, which releases all that to the
+     * ranks that poll it. It has a line of its own, so that their polls do not slow the steps. */
+    _Alignas(CACHE_LINE) atomic_bool sitting;
+
+    _Alignas(CACHE_LINE) struct stream_call *seats[];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,9 +53,11 @@ static void destroy(struct meeting *meeting)
 static struct meeting *create(struct stream_company company)
 {
     size_t count = (size_t)company.count;
-    struct meeting *meeting = calloc(1, sizeof *meeting + count * sizeof(struct stream_call *));
+    size_t bytes = sizeof(struct meeting) + round_up(count * sizeof(void *), CACHE_LINE);
+    struct meeting *meeting = aligned_alloc(CACHE_LINE, bytes);
     if (!meeting)
         return NULL;
+    memset(meeting, 0, bytes);
     meeting->posted = calloc(2 * count * count, sizeof *meeting->posted);
     meeting->ranks = calloc(count, sizeof *meeting->ranks);
     if (!meeting->posted || !meeting->ranks) {
@@ -96,15 +108,20 @@ static rondo_status prepare(struct stream_call *call)
     bool per_thread = engine->table->stream_kind(call->stream) == RONDO_STREAM_PER_THREAD;
     call->queue = per_thread ? engine->stream : call->stream;
     call->rationed = engine->shape.spins && budget_is_short(engine);
-    if (engine->shape.spins)
-        spin_draft(engine, &call->collective);
+    launch_prepare(call);
     return per_thread ? stream_engine_follow(engine, call->stream) : RONDO_OK;
 }
 
 static void finish(struct stream_call *call)
 {
     call->stage = CALL_QUEUED;
+    atomic_store_explicit(&call->engine->drafted, false, memory_order_relaxed);
     engine_give_back(call->engine);
+}
+
+static int take_step(struct meeting *meeting)
+{
+    return atomic_fetch_add_explicit(&meeting->steps, 1, memory_order_acq_rel) + 1;
 }
 
 static void take_seat(struct stream_call *call)
@@ -118,31 +135,47 @@ static void take_seat(struct stream_call *call)
         finish(call);
         return;
     }
-    meeting->seats[engine->seat] = call;
+    /* It is often there from the last call, and a write would take the line from the others. */
+    if (meeting->seats[engine->seat] != call)
+        meeting->seats[engine->seat] = call;
     call->stage = CALL_SEATED;
-    call->round =
-        (uint32_t)(atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel) >> 32);
+    if (take_step(meeting) == meeting->count)
+        atomic_store_explicit(&meeting->sitting, true, memory_order_release);
+    /* This takes about as long as the others take to come. */
+    if (engine->shape.spins)
+        spin_draft(engine, &call->collective);
+    atomic_store_explicit(&engine->drafted, true, memory_order_release);
 }
 
-static bool all_have_come(const struct meeting *meeting, uint64_t state)
+/* A rank that has come drafts its call without waiting for anything. */
+static void await_drafts(const struct meeting *meeting)
 {
-    return (uint32_t)state >= (uint32_t)meeting->count;
+    struct backoff backoff = {0};
+    for (int seat = 0; seat < meeting->count; seat++)
+        while (!atomic_load_explicit(&meeting->seats[seat]->engine->drafted, memory_order_acquire))
+            backoff_pause(&backoff);
 }
 
 /* Threads get through the driver faster side by side than one does alone. */
 static void launch(struct stream_call *call)
 {
-    struct meeting *meeting = call->engine->meeting;
-    int seat = call->engine->seat;
-    if (!launch_needs_one_thread(meeting->seats, meeting->count))
-        launch_own(meeting->seats, meeting->count, seat);
-    else if (seat == 0)
+    struct stream_engine *engine = call->engine;
+    struct meeting *meeting = engine->meeting;
+    double turn = call->alone && engine->ahead && !engine->crowded
+                      ? clock_now() + engine->ahead * LAUNCH_SPACING
+                      : 0;
+    if (!launch_needs_one_thread(meeting->seats, meeting->count)) {
+        engine->turn = turn;
+        launch_own(meeting->seats, meeting->count, engine->seat);
+    } else if (engine->seat == 0) {
+        await_drafts(meeting);
         launch_all(meeting->seats, meeting->count);
+    }
     call->stage = CALL_LAUNCHED;
-    uint64_t state = atomic_fetch_add_explicit(&meeting->state, 1, memory_order_acq_rel) + 1;
-    if ((uint32_t)state == 2 * (uint32_t)meeting->count)
-        atomic_store_explicit(&meeting->state, (uint64_t)(call->round + 1) << 32,
-                              memory_order_release);
+    if (take_step(meeting) == 2 * meeting->count) {
+        atomic_store_explicit(&meeting->steps, 0, memory_order_relaxed);
+        atomic_store_explicit(&meeting->sitting, false, memory_order_release);
+    }
 }
 
 static void part(struct stream_call *call)
@@ -155,22 +188,28 @@ static void part(struct stream_call *call)
     finish(call);
 }
 
-/* Says whether the call came further. A rank that has failed gets up again, unless all have come
- * and its call may be being read. */
+/* It cannot once all have come, as its call may be being read. */
+static bool get_up(struct meeting *meeting)
+{
+    int steps = atomic_load_explicit(&meeting->steps, memory_order_relaxed);
+    return steps < meeting->count &&
+           atomic_compare_exchange_strong(&meeting->steps, &steps, steps - 1);
+}
+
+/* Says whether the call came further. */
 static bool attend(struct stream_call *call, double waited)
 {
     struct meeting *meeting = call->engine->meeting;
     struct fault *fault = call->engine->fault;
     int stage = call->stage;
-    uint64_t state = atomic_load_explicit(&meeting->state, memory_order_acquire);
-    if (state >> 32 != call->round)
+    bool sitting = atomic_load_explicit(&meeting->sitting, memory_order_acquire);
+    if (stage == CALL_LAUNCHED && !sitting)
         part(call);
     else if (stage == CALL_LAUNCHED)
         return false;
-    else if (all_have_come(meeting, state))
+    else if (sitting)
         launch(call);
-    else if (fault_status(fault) &&
-             atomic_compare_exchange_strong(&meeting->state, &state, state - 1))
+    else if (fault_status(fault) && get_up(meeting))
         finish(call);
     else if (waited > 0)
         fault->stalled(fault, &call->collective.signature, waited, true);
@@ -213,6 +252,8 @@ rondo_status stream_run(struct stream_call *calls, int count)
 {
     struct backoff backoff = {.crowded = count > 0 && calls[0].engine->crowded};
     double waited = 0;
+    if (count == 1)
+        calls->alone = true;
     for (int first = 0; first < count;) {
         if (calls[first].stage == CALL_QUEUED) {
             first++;
@@ -246,7 +287,7 @@ void meeting_post(struct stream_call *call)
 {
     _Atomic uint32_t *posted = counter_of(call, true);
     if (posted)
-        call->round = ++*posted;
+        call->number = ++*posted;
     if (call->state.capture)
         call->engine->meeting->captured = true;
 }
@@ -257,7 +298,7 @@ void meeting_await_peer(const struct stream_call *call)
     struct fault *fault = call->engine->fault;
     const _Atomic uint32_t *theirs = counter_of(call, false);
     bool small = !call->receives && call->collective.longest_block <= LONGEST_FLAGGED;
-    uint32_t needed = call->round - (small ? SLOTS : 0);
+    uint32_t needed = call->number - (small ? SLOTS : 0);
     struct backoff backoff = {.crowded = call->engine->crowded};
     while (theirs && call_before(*theirs, needed) && !call->engine->meeting->captured &&
            !fault_status(fault)) {

@@ -7,6 +7,7 @@
  */
 #include "engine/stream/internal.h"
 
+#include "base/clock.h"
 #include "engine/stream/proxy.h"
 
 rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later)
@@ -108,7 +109,13 @@ rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, 
     struct draft *draft = &call->engine->draft;
     draft->head.ticket = call_ticket(call);
     budget_spend(call->engine, blocks);
-    return note_queued(call, draft_launch(draft, protocol, blocks, call->queue));
+    while (call->engine->turn && clock_now() < call->engine->turn)
+        ;
+    call->engine->turn = 0;
+    /* Starting early saves a stream 2 to 7 us a call. A graph gains little, and its edges would be
+     * of a kind that CUDA's older queries refuse. */
+    bool early = !call->state.capture;
+    return note_queued(call, draft_launch(draft, protocol, blocks, call->queue, early));
 }
 
 /* Also after a failure, so that a sync waits for what was queued before it. */

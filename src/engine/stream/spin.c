@@ -139,10 +139,11 @@ static void draft_block(struct stream_engine *engine, const struct collective *c
         /* Lines go to each reader, but a shared slot is written once. */
         int readers = goes_to_all(step, places, i) ? engine->shape.islanders - 1 : 1;
         for (int reader = 0; reader < (draft->head.cut.flagged ? readers : 1); reader++)
-            draft_operand(draft, OPERAND_MESSAGE, (uint64_t)message + (uint64_t)reader);
+            draft_operand(draft, OPERAND_MESSAGE,
+                          (uint64_t)part << OPERAND_PART_SHIFT | (uint64_t)(message + reader));
         message += readers;
     }
-    draft_move(draft, move_of(call, step, step_block_bytes(call, step, part), part));
+    draft_move(draft, move_of(call, step, step_block_bytes(call, step, part)));
 }
 
 void spin_draft(struct stream_engine *engine, const struct collective *call)
@@ -159,6 +160,8 @@ void spin_draft(struct stream_engine *engine, const struct collective *call)
         for (int part = 0; part < step->width; part++)
             draft_block(engine, call, step, part, first_message);
     }
+    if (plan->key.algorithm == ALGORITHM_DIRECT && plan->widest == 1)
+        draft_quicken(draft);
 }
 
 void direct_draft(struct stream_engine *engine, const struct fusion *fusion,

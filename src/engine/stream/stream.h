@@ -22,8 +22,8 @@ struct stream_shape {
 struct stream_company {
     uint64_t id;
     int count, index;
-    int together; /* how many are on this rank's GPU */
-    bool reached; /* this rank's GPU can touch the cudaMalloc memory of theirs */
+    int together, ahead; /* how many are on this rank's GPU, and those of them before it */
+    bool reached;        /* this rank's GPU can touch the cudaMalloc memory of theirs */
 };
 
 struct stream_call {
@@ -35,9 +35,10 @@ struct stream_call {
 
     /* The engine's. */
     enum { CALL_NEW, CALL_SEATED, CALL_LAUNCHED, CALL_QUEUED } stage;
-    uint32_t round; /* of the meeting; or a message's number between its two ranks */
-    bool rationed;  /* its GPU had no room for all communicators' blocks when it came */
-    void *queue;    /* `stream`, or the engine's own in its place */
+    uint32_t number; /* a message's, between its two ranks */
+    bool alone;      /* its thread makes no other call with it */
+    bool rationed;   /* its GPU had no room for all communicators' blocks when it came */
+    void *queue;     /* `stream`, or the engine's own in its place */
     rondo_stream_state state;
     int queue_index; /* among the rank's QUEUES */
 
