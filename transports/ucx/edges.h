@@ -58,6 +58,7 @@ struct ucx_link {
     /* Stored with release by ucx_link_hand_over, and acquired by ucx_link_in_charge. */
     _Atomic(struct ucx_link *) successor;
 
+    bool just_released; /* a message, since the last poll; for the link's own thread alone */
     struct transfer *reserved;
     struct ucx_edge *edges;
 

@@ -235,14 +235,22 @@ static void release(struct link *base, struct edge from)
     struct transfer *message = ucx_edge_dequeue(edge);
     edge->released += wire_cost(message->header.kind, message->bytes);
     ucx_transfer_free(message);
+    link->just_released = true;
     if (edge->released - edge->reported >= WIRE_WINDOW / 2 && !edge->peer_left)
         ucx_edge_notify(edge, WIRE_CREDIT, 0);
     ucx_unlock(link->network);
 }
 
+/* Whoever has just taken a message most often has one to send next. A poll is a system call over
+ * TCP, and would hold that up. */
 static bool progress(struct link *base)
 {
-    struct network *network = link_of(base)->network;
+    struct ucx_link *link = link_of(base);
+    struct network *network = link->network;
+    if (link->just_released) {
+        link->just_released = false;
+        return true;
+    }
     if (!ucx_try_lock(network))
         return false;
     atomic_store_explicit(&network->polled, true, memory_order_relaxed);
