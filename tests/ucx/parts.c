@@ -1,11 +1,15 @@
-/* The parts of the UCX transport that need no network: settings, signals and the order of arrivals.
+/* The parts of the UCX transport that need no network: settings, signals, segments and the order of
+ * arrivals.
  */
 #include "tests/support/tap.h"
 #include "transports/ucx/edges.h"
+#include "transports/ucx/segments.h"
 #include "transports/ucx/selection.h"
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 
 static void test_transports(const char *given, const char *expected)
 {
@@ -29,6 +33,25 @@ static void test_hangup(void)
     sigaction(SIGHUP, NULL, &action);
     tap_ok(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN,
            "loading UCX leaves SIGHUP to the application");
+}
+
+/* Makes a segment as UCX does when a pool grows, but with that mode. Gives its mode afterwards. */
+static unsigned mode_once_made_private(int mode)
+{
+    struct shmid_ds segment = {0};
+    int id = shmget(IPC_PRIVATE, 4 * KIB, IPC_CREAT | mode);
+    const void *address = shmat(id, NULL, 0);
+    shmctl(id, IPC_RMID, NULL);
+    ucx_segments_make_private();
+    shmctl(id, IPC_STAT, &segment);
+    shmdt(address);
+    return segment.shm_perm.mode & ACCESSPERMS;
+}
+
+static void test_segments(void)
+{
+    tap_ok(mode_once_made_private(0660) == 0600, "a segment like UCX's is closed to the group");
+    tap_ok(mode_once_made_private(0666) == 0666, "another library's keeps its mode");
 }
 
 static void test_reordering(void)
@@ -62,6 +85,7 @@ int main(void)
     test_without_posix("^cuda", "^cuda,posix");
     test_without_posix("rc,sm,mm,self", "rc,sysv,sysv,self");
     test_hangup();
+    test_segments();
     test_reordering();
     return tap_done();
 }
