@@ -8,10 +8,9 @@
 
 enum {
     WARM_UP_CALLS = 2,
-    PROBE_CALLS = 3,
+    PROBE_CALLS = 2,
     BATCHES = 7,
     BATCH_MICROSECONDS = 20000,
-    MIN_CALLS = 2,
     MAX_CALLS = 100000,
     MAX_STREAM_CALLS = 200
 };
@@ -37,7 +36,7 @@ static inline int calls_in_batch(batch_function *run_batch, void *context, int m
     run_batch(context, WARM_UP_CALLS);
     double fitting = BATCH_MICROSECONDS / run_batch(context, PROBE_CALLS);
     int calls = fitting > most_calls ? most_calls : (int)fitting;
-    return calls < MIN_CALLS ? MIN_CALLS : calls;
+    return calls < 1 ? 1 : calls;
 }
 
 static inline double median_of_batches(batch_function *run_batch, void *context, int calls)

@@ -20,10 +20,10 @@ enum {
 };
 
 struct effort {
-    int warm_up_runs, probe_runs, batches, batch_microseconds, least_runs;
+    int warm_up_runs, probe_runs, batches, batch_microseconds;
 };
 
-static const struct effort usual = {2, 3, BATCHES, 20000, 2}, quick = {1, 1, 3, 3000, 1};
+static const struct effort usual = {2, 2, BATCHES, 20000}, quick = {1, 1, 3, 3000};
 
 /* What one run does. */
 struct work {
@@ -87,7 +87,7 @@ static int runs_in_batch(const struct rank *self, double microseconds)
     if (microseconds * most < effort->batch_microseconds)
         return most;
     int runs = (int)(effort->batch_microseconds / microseconds);
-    return runs < effort->least_runs ? effort->least_runs : runs;
+    return runs < 1 ? 1 : runs;
 }
 
 static int ascending(const void *left, const void *right)
