@@ -40,10 +40,10 @@ struct answer {
     struct card card;
 };
 
-/* One round of asking for cards. It stays while any answer is awaited. */
+/* One round of asking for cards. It stays for good if an answer is awaited at its end. */
 struct roll {
     int awaited;
-    bool closed;
+    struct roll *earlier;
     struct answer answers[]; /* of each rank */
 };
 
@@ -59,7 +59,7 @@ static struct news {
     bool found_here;   /* by this rank, and not by the launcher or another node */
     int ended_rank;    /* the first */
     double heard_at;   /* 0, or when a rank's end or the fence's failure was first heard of */
-    struct roll *roll; /* the one that is open */
+    struct roll *roll; /* the latest */
 } news;
 
 static void announce(bool bad)
@@ -116,10 +116,7 @@ static void on_answer(pmix_status_t status, pmix_value_t *value, void *data)
         answer->bytes = value->data.bo.size;
         memcpy(&answer->card, value->data.bo.bytes, min_size(answer->bytes, sizeof answer->card));
     }
-    struct roll *roll = answer->roll;
-    if (--roll->awaited == 0 && roll->closed)
-        free(roll);
-    else if (roll->awaited == 0)
+    if (--answer->roll->awaited == 0)
         announce(false);
     pthread_mutex_unlock(&lock);
 }
@@ -186,6 +183,7 @@ static rondo_status open_roll(const struct exchange *exchange, const struct card
     roll->answers[exchange->self.rank] =
         (struct answer){.present = true, .bytes = sizeof *mine, .card = *mine};
     pthread_mutex_lock(&lock);
+    roll->earlier = news.roll;
     news.roll = roll;
     pthread_mutex_unlock(&lock);
     return RONDO_OK;
@@ -194,10 +192,11 @@ static rondo_status open_roll(const struct exchange *exchange, const struct card
 /* Needs the lock. */
 static void close_roll(void)
 {
-    news.roll->closed = true;
-    if (news.roll->awaited == 0)
-        free(news.roll);
-    news.roll = NULL;
+    struct roll *roll = news.roll;
+    if (roll->awaited > 0)
+        return;
+    news.roll = roll->earlier;
+    free(roll);
 }
 
 /* After a good fence it asks for one card at a time: PMIx leaves Nagle's algorithm on, so a burst
