@@ -78,6 +78,29 @@ static void credit_returns(struct rank *self)
     }
 }
 
+/* Rank 0 finds each of rank 1's messages already there, so it never waits. Rank 2 has more for it
+ * than a queue holds. */
+static void busy_receiver_empties_queues(struct rank *self)
+{
+    enum { MORE_THAN_A_QUEUE = 100, BATCHES = 20, BATCH = 30 };
+    struct parcel parcels[MORE_THAN_A_QUEUE];
+    for (unsigned i = 0; self->rank == 2 && i < MORE_THAN_A_QUEUE; i++)
+        parcel_send(&parcels[i], self, SMALL, 0, 0, 0);
+    for (int batch = 0; batch < BATCHES; batch++) {
+        for (int tag = 0; self->rank == 1 && tag < BATCH; tag++)
+            send_now(self, SMALL, 0, tag);
+        rank_barrier(self);
+        for (int tag = 0; self->rank == 0 && tag < BATCH; tag++)
+            receive_now(self, SMALL, 1, tag);
+        rank_barrier(self);
+    }
+    for (int i = 0; self->rank == 2 && i < MORE_THAN_A_QUEUE; i++)
+        parcel_sent(&parcels[i]);
+    rank_barrier(self);
+    for (int i = 0; self->rank == 0 && i < MORE_THAN_A_QUEUE; i++)
+        receive_now(self, SMALL, 2, 0);
+}
+
 static void short_overtakes_long(struct rank *self)
 {
     struct parcel parcels[2];
@@ -155,6 +178,8 @@ static const struct test tests[] = {
     {"100,000 outstanding messages match in order", many_outstanding,
      "2 threads; 2 processes; 2 processes fewer" UCX},
     {"small sends stay eager while they are received", credit_returns, EVERY_WAY("3")},
+    {"a rank that is busy with one peer still empties another's queue", busy_receiver_empties_queues,
+ "3 processes"},
     {"a long message does not hold up a shorter one", short_overtakes_long, "2 processes"},
     {"messages move while their rank waits in a collective", moves_during_collectives,
      EVERY_WAY("2")},
