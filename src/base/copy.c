@@ -1,4 +1,4 @@
-/* Copies with non-temporal stores, where the processor has them. */
+/* Copies with non-temporal stores or with prefetches, where the processor has them. */
 #include "base/copy.h"
 
 #include "base/util.h"
@@ -49,7 +49,35 @@ void copy_streaming(void *to, const void *from, size_t bytes)
     _mm_sfence();
 }
 
+__attribute__((target("avx512f"))) static void claim_lines_avx512(char *to, const char *from,
+                                                                  size_t bytes)
+{
+    const size_t ahead = 2 * KIB;
+    for (size_t at = 0; at < ahead && at < bytes; at += CACHE_LINE)
+        prefetch_to_write(to + at);
+    for (size_t at = 0; at < bytes; at += CACHE_LINE) {
+        if (at + ahead < bytes) {
+            prefetch_to_write(to + at + ahead);
+            _mm_prefetch(from + at + ahead, _MM_HINT_T1);
+        }
+        _mm512_storeu_si512(to + at, _mm512_loadu_si512(from + at));
+    }
+}
+
+void copy_claiming(void *to, const void *from, size_t bytes)
+{
+    size_t lines = __builtin_cpu_supports("avx512f") ? round_down(bytes, CACHE_LINE) : 0;
+    if (lines)
+        claim_lines_avx512(to, from, lines);
+    memcpy((char *)to + lines, (const char *)from + lines, bytes - lines);
+}
+
 #else
+
+void copy_claiming(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
 
 void copy_streaming(void *to, const void *from, size_t bytes)
 {

@@ -1,4 +1,5 @@
-/* Copies in host memory that beat memcpy: very short ones, and those that go round the cache. */
+/* Copies in host memory that beat memcpy: very short ones, those into memory that cores share, and
+ * those that go round the cache. */
 #ifndef RONDO_BASE_COPY_H
 #define RONDO_BASE_COPY_H
 
@@ -23,6 +24,27 @@ static inline void copy_short(void *to, const void *from, size_t bytes)
         copy_ends(to, from, bytes, 16);
     else
         memcpy(to, from, bytes);
+}
+
+/* Starts to take a line from the other cores' caches, for a store that is to come. */
+static inline void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address)); /* the built-in would need a flag */
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+void copy_claiming(void *to, const void *from, size_t bytes);
+
+/* memcpy for a destination that other cores have read. A long one asks for its lines ahead. */
+static inline void copy_to_share(void *to, const void *from, size_t bytes)
+{
+    if (bytes > 4096)
+        copy_claiming(to, from, bytes);
+    else
+        copy_short(to, from, bytes);
 }
 
 /* memcpy for a destination too large to stay in the cache: it saves reading each line first. */

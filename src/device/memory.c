@@ -4,7 +4,6 @@
 #include "device/device.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 /* The table never changes once it has been asked for, and every call's buffers come by here. The
  * release of `known` publishes it, and what it points to. */
@@ -33,15 +32,11 @@ bool memory_is_foreign(void)
     return device_table() && !device_kernels(device_table());
 }
 
-rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
-                         struct memory from_memory, size_t bytes)
+rondo_status memory_copy_with_device(void *to, struct memory to_memory, const void *from,
+                                     struct memory from_memory, size_t bytes)
 {
     if (!bytes)
         return RONDO_OK;
-    if (!memory_on_device(to_memory) && !memory_on_device(from_memory)) {
-        memcpy(to, from, bytes);
-        return RONDO_OK;
-    }
     rondo_status status =
         memory_enter(memory_on_device(to_memory) ? to_memory.device : from_memory.device);
     if (status)

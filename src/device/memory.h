@@ -3,6 +3,7 @@
 #define RONDO_DEVICE_MEMORY_H
 
 #include <rondo/device.h>
+#include <string.h>
 
 enum memory_kind {
     MEMORY_PAGEABLE = RONDO_MEMORY_PAGEABLE,
@@ -30,9 +31,19 @@ struct memory memory_of(const void *address);
 /* Whether device memory is a plug-in's, of which other libraries know nothing. */
 bool memory_is_foreign(void);
 
+rondo_status memory_copy_with_device(void *to, struct memory to_memory, const void *from,
+                                     struct memory from_memory, size_t bytes);
+
 /* Done on return. It waits for no stream of the application's. */
-rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
-                         struct memory from_memory, size_t bytes);
+static inline rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
+                                       struct memory from_memory, size_t bytes)
+{
+    if (memory_on_device(to_memory) || memory_on_device(from_memory))
+        return memory_copy_with_device(to, to_memory, from, from_memory, bytes);
+    if (bytes)
+        memcpy(to, from, bytes);
+    return RONDO_OK;
+}
 
 /* Makes a GPU this thread's current one, for code that calls the driver, such as UCX. After
  * RONDO_OK, memory_leave puts back what was current before. */

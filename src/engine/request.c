@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 /* This thread's callback that is running, and then those that wait their turn. */
@@ -10,9 +11,68 @@ static _Thread_local struct {
     struct rondo_request *first, *last;
 } due;
 
+/* The memory of requests that this thread has let go of. The C library keeps too few at hand for a
+ * window of messages, and then takes longer than a small message does. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MOST_SPARES = 0 }; /* they would hide a use after the release */
+#else
+enum { MOST_SPARES = 128 };
+#endif
+static _Thread_local struct spares {
+    struct rondo_request *first;
+    int room; /* 0 until the thread's end is sure to free them */
+    bool known;
+} spares;
+
+static pthread_key_t spares_key;
+static bool has_spares_key;
+
+static void free_spares(void *argument)
+{
+    struct spares *ended = argument;
+    for (struct rondo_request *request; (request = ended->first); free(request))
+        ended->first = request->next;
+    ended->room = 0;
+}
+
+static void make_spares_key(void)
+{
+    has_spares_key = pthread_key_create(&spares_key, free_spares) == 0;
+}
+
+void *request_allocate(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct spares *own = &spares;
+    struct rondo_request *request = own->first;
+    if (request) {
+        own->first = request->next;
+        own->room++;
+        return request;
+    }
+    if (!own->known) {
+        own->known = true;
+        pthread_once(&once, make_spares_key);
+        own->room = has_spares_key && pthread_setspecific(spares_key, own) == 0 ? MOST_SPARES : 0;
+    }
+    return malloc(REQUEST_BYTES);
+}
+
+static void deallocate(struct rondo_request *request)
+{
+    struct spares *own = &spares;
+    if (!own->room) {
+        free(request);
+        return;
+    }
+    request->next = own->first;
+    own->first = request;
+    own->room--;
+}
+
 rondo_status request_create(struct rondo_request **request)
 {
-    *request = malloc(sizeof **request);
+    *request = request_allocate();
     if (!*request)
         return FAIL_NO_MEMORY("a request");
     **request = (struct rondo_request){.owners = 2};
@@ -139,5 +199,5 @@ void request_release(struct rondo_request *request)
     if (request->error)
         free(request->error);
     if (!on_stack)
-        free(request);
+        deallocate(request);
 }

@@ -63,6 +63,11 @@ static inline void request_init(struct rondo_request *request, enum request_kind
 /* Ends a new one with RONDO_OK, before any other thread can know of it. */
 void request_finish_at_birth(struct rondo_request *request);
 
+/* Memory for a request, or for a struct that begins with one. NULL for want of it. The last
+ * request_release takes it back, and so does free(). */
+#define REQUEST_BYTES (sizeof(struct rondo_request) + 3 * (size_t)CACHE_LINE)
+void *request_allocate(void);
+
 /* It starts with two owners. */
 rondo_status request_create(struct rondo_request **request);
 

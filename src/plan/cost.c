@@ -37,10 +37,27 @@ static const struct prices prices[MACHINES] = {
                                      .sources = 256}},
 };
 
+/* The host's prices in one island, fitted to where one algorithm overtakes another on 2 to 16 Xeon
+ * cores. The ranks of a direct reduce run ahead of its root, so there each message that a rank must
+ * wait for weighs more. */
+static const struct prices host_alone = {
+    .within = PRICE(0.4, 0.005, 6.5), .term = 1e-9 / 18.5, .block = 5e-9, .slice_bytes = 64e3};
+static const struct prices host_reducing_alone = {
+    .within = PRICE(0.4, 0.11, 6.5), .term = 1e-9 / 20.3, .block = 5e-9, .slice_bytes = 64e3};
+
+static const struct prices *prices_of(const struct layout *layout, enum machine machine,
+                                      enum operation operation)
+{
+    if (machine != MACHINE_HOST || layout->islands > 1)
+        return &prices[machine];
+    return operation == OPERATION_REDUCE ? &host_reducing_alone : &host_alone;
+}
+
 static struct model model_of(const struct layout *layout, enum machine machine,
                              enum operation operation, size_t bytes)
 {
-    struct model model = {layout, &prices[machine], .block_bytes = (double)bytes};
+    struct model model = {layout, prices_of(layout, machine, operation),
+                          .block_bytes = (double)bytes};
     if (machine != MACHINE_HOST && layout->islands == 1)
         model.pace = layout->pace;
 
@@ -90,14 +107,16 @@ enum concession { CONCEDE_NOTHING, CONCEDE_LINKS, CONCEDE_PEERS };
 
 /* Prices are those of the slowest rank, and hide that an island's ranks share one memory. There the
  * algorithms that relay gain nothing, and only direct and split are sure to fuse. But a ring gains
- * where the GPUs are joined less well in pairs. */
+ * where the GPUs are joined less well in pairs, and in the host's reduce, where it copies each byte
+ * no more often than direct does. */
 static double candidate_seconds(const struct model *model, enum operation operation,
                                 enum algorithm algorithm, enum concession concession)
 {
     bool is_candidate =
         model->layout->islands == 1
             ? algorithm == ALGORITHM_DIRECT || algorithm == ALGORITHM_SPLIT ||
-                  (algorithm == ALGORITHM_RING && model->pace.all_pairs < model->pace.ring)
+                  (algorithm == ALGORITHM_RING && (model->pace.all_pairs < model->pace.ring ||
+                                                   model->prices == &host_reducing_alone))
             : concession >= CONCEDE_LINKS || spares_links(model, operation, algorithm);
     return is_candidate ? seconds_of(*model, operation, algorithm) : INFINITY;
 }

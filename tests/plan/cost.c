@@ -103,16 +103,48 @@ static void test_splitting(void)
     bool reductions = true, broadcasts = true;
     for (enum machine machine = 0; machine < MACHINES; machine++) {
         for (enum operation operation = OPERATION_REDUCE; operation <= OPERATION_ALL_REDUCE;
-             operation++)
-            reductions &= picks(layout, machine, operation, turns[machine] / 2, ONLY(DIRECT)) &&
-                          picks(layout, machine, operation, turns[machine] * 3 / 2, ONLY(SPLIT)) &&
-                          picks(layout, machine, operation, 1024 * MIB, ONLY(SPLIT));
+             operation++) {
+            if (machine != MACHINE_HOST || operation != OPERATION_REDUCE)
+                reductions &=
+                    picks(layout, machine, operation, turns[machine] / 2, ONLY(DIRECT)) &&
+                    picks(layout, machine, operation, turns[machine] * 3 / 2, ONLY(SPLIT)) &&
+                    picks(layout, machine, operation, 1024 * MIB, ONLY(SPLIT));
+        }
         broadcasts &= picks(layout, machine, OPERATION_BROADCAST, 64 * MIB,
                             machine == MACHINE_KERNEL ? ONLY(SPLIT) : ONLY(DIRECT));
     }
     tap_ok(reductions, "reductions in an island turn from direct to split at each machine's size");
     tap_ok(broadcasts, "a large broadcast in an island is split only in a kernel");
     layout_free(layout);
+}
+
+/* At each of these the pick was measured as over 10% faster than the other algorithms. */
+static void test_host_fit(void)
+{
+    static const struct {
+        enum operation operation;
+        int ranks;
+        size_t bytes;
+        unsigned best;
+    } cases[] = {
+        {OPERATION_ALL_REDUCE, 3, 32 * KIB, ONLY(DIRECT)},
+        {OPERATION_ALL_REDUCE, 3, 128 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 5, 4 * KIB, ONLY(DIRECT)},
+        {OPERATION_ALL_REDUCE, 5, 16 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 7, 16 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 8, 2 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 16, 4 * KIB, ONLY(SPLIT)},
+        {OPERATION_REDUCE, 3, 256 * KIB, ONLY(DIRECT)},
+        {OPERATION_REDUCE, 16, 64 * KIB, ONLY(SPLIT)},
+        {OPERATION_REDUCE, 8, 32 * MIB, ONLY(RING)},
+    };
+    bool right = true;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct layout *layout = make_layout(cases[i].ranks, ONE_ISLAND, RANK_ORDER);
+        right &= picks(layout, MACHINE_HOST, cases[i].operation, cases[i].bytes, cases[i].best);
+        layout_free(layout);
+    }
+    tap_ok(right, "the host's reductions in an island take what was measured to be fastest");
 }
 
 static void test_many_islands(void)
@@ -171,6 +203,7 @@ int main(void)
            "direct all_gather wins in one island, at any size on any machine");
     tap_ok(small_calls_pick_direct(), "direct wins every small call in one island");
     test_splitting();
+    test_host_fit();
     test_many_islands();
     test_rigour();
     tap_ok(direct_names_few_peers(),

@@ -91,13 +91,13 @@ static const struct counted {
     int times;
     long on_2_ranks, on_8_ranks, atomics;
 } calls[] = {
-    {"all_gather", all_gather, ONCE, 844, 1331, 1},
-    {"all_reduce", all_reduce, ONCE, 1199, 1851, 1},
-    {"broadcast_as_root", broadcast_as_root, ONCE, 755, 755, 1},
-    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 713, 713, 1},
-    {"barrier", barrier, ONCE, 738, 1159, 1},
-    {"send", send, SERIES, 392, 392, 1},
-    {"receive", receive, ONCE, 410, 410, 1},
+    {"all_gather", all_gather, ONCE, 853, 1372, 1},
+    {"all_reduce", all_reduce, ONCE, 1215, 1892, 1},
+    {"broadcast_as_root", broadcast_as_root, ONCE, 766, 766, 1},
+    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 730, 730, 1},
+    {"barrier", barrier, ONCE, 733, 1174, 1},
+    {"send", send, SERIES, 400, 400, 1},
+    {"receive", receive, ONCE, 409, 409, 1},
 };
 
 static void save_path(const struct rank *self, const char *name)

@@ -73,7 +73,8 @@ static inline bool reads_outlet(const struct shm_link *link, int outlet, int mem
 /* loan.c: the direct-copy tier. */
 void loans_open(struct shm_link *link);
 void loans_close(struct shm_link *link);
-size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes);
+size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes,
+                 bool may_call);
 bool loan_needs_export(const struct shm_link *link, int outlet, struct memory memory);
 rondo_status loan_export(const struct loan *loan, void *exported);
 void loan_check_heap(const struct shm_link *link, int outlet, struct loan *loan);

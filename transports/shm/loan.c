@@ -12,11 +12,12 @@
 
 /* A loan saves a copy, and costs the lender a wait for the answer. Between processes it also costs
  * a system call that pins each page, and writes through the cache, so slots win again for large
- * buffers and wherever one copy into them serves several readers. Mapping a GPU buffer is dearer
+ * buffers and wherever one copy into them serves many readers. Mapping a GPU buffer is dearer
  * still. A loan from the heap is a plain copy, as between threads, and has none of those costs. */
 #define THREAD_LOAN_FROM (8 * KIB)
 #define PROCESS_LOAN_FROM (16 * KIB)
 #define PROCESS_LOAN_BELOW (2 * MIB)
+#define PROCESS_LOAN_READERS 2
 #define DEVICE_LOAN_FROM (2 * MIB)
 #define LARGEST_LOAN (256 * MIB)
 #define STREAM_FROM (2 * MIB)
@@ -121,7 +122,7 @@ static bool readers_can_read(const struct shm_link *link, int outlet, enum means
 }
 
 static bool worth_lending(const struct shm_link *link, int outlet, struct memory memory,
-                          size_t bytes)
+                          size_t bytes, bool may_call)
 {
     if (stays_in_process(link, outlet))
         return memory_on_device(memory) || bytes >= THREAD_LOAN_FROM;
@@ -130,15 +131,17 @@ static bool worth_lending(const struct shm_link *link, int outlet, struct memory
                readers_can_read(link, outlet, BY_DEVICE);
     if (in_heap(memory) && bytes >= HEAP_LOAN_FROM && readers_can_read(link, outlet, BY_MAPPING))
         return true;
-    bool one_reader = outlet != link->self || link->count == 2;
-    return one_reader && bytes >= PROCESS_LOAN_FROM && bytes < PROCESS_LOAN_BELOW &&
+    bool few_readers = outlet != link->self || link->count <= 1 + PROCESS_LOAN_READERS;
+    return few_readers && may_call && bytes >= PROCESS_LOAN_FROM && bytes < PROCESS_LOAN_BELOW &&
            readers_can_read(link, outlet, BY_SYSTEM_CALL);
 }
 
-size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes)
+size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes,
+                 bool may_call)
 {
-    return link->lends && worth_lending(link, outlet, memory, bytes) ? min_size(bytes, LARGEST_LOAN)
-                                                                     : 0;
+    return link->lends && worth_lending(link, outlet, memory, bytes, may_call)
+               ? min_size(bytes, LARGEST_LOAN)
+               : 0;
 }
 
 bool loan_needs_export(const struct shm_link *link, int outlet, struct memory memory)

@@ -8,12 +8,13 @@
 #ifndef RONDO_TRANSPORTS_SHM_QUEUE_H
 #define RONDO_TRANSPORTS_SHM_QUEUE_H
 
+#include "base/copy.h"
 #include "base/util.h"
 #include "transports/link.h"
 
 #include <stdalign.h>
 
-enum { CELLS = 64, CELL_PAYLOAD = 32 };
+enum { CELLS = 64, CELL_PAYLOAD = 32, CLAIM_AT_ONCE = 4096 };
 
 /* Processors fetch lines in pairs, so what different ranks write is kept this far apart. */
 #define APART (2 * (size_t)CACHE_LINE)
@@ -53,6 +54,9 @@ struct outlet {
     uint32_t reserved;       /* where the payload between reserve and commit starts */
     uint32_t ring_bytes;     /* a power of two */
     uint32_t last_loan;      /* the number of the last message that was one */
+    uint32_t expected; /* the size of the last payload in the ring, and so a guess of the next */
+    uint32_t claimed;  /* how much of that has been prefetched */
+    bool one_reader;
     bool lending;
     bool introduced; /* it is in the reader's guest book */
     const struct shm_link *link;
@@ -75,6 +79,23 @@ struct inlet *shm_inlet(struct link *link, struct edge edge);
 
 /* Makes room for a cell and `bytes` of the ring, which then start at `reserved`. */
 bool outlet_make_room(struct outlet *outlet, uint32_t bytes);
+
+/* Prefetches up to `bytes` more of the ring for the next payload. A store to a line that a reader
+ * has cached must wait for that copy to go, and this takes the wait off the next message's path. */
+void outlet_claim(struct outlet *outlet, uint32_t bytes);
+
+/* Whether outlet_claim has anything to do. With several readers it costs more than it saves. */
+static inline bool outlet_may_claim(const struct outlet *outlet)
+{
+    return outlet->claimed < outlet->expected && outlet->one_reader;
+}
+
+/* For a writer that has sent what others wait for. A long copy prefetches for itself. */
+static inline void outlet_prepare(struct outlet *outlet)
+{
+    if (outlet_may_claim(outlet) && outlet->expected <= 4 * CLAIM_AT_ONCE)
+        outlet_claim(outlet, CLAIM_AT_ONCE);
+}
 
 static inline struct cell *next_cell(const struct outlet *outlet)
 {
@@ -102,6 +123,8 @@ static inline void outlet_publish(struct outlet *outlet, const struct signature 
     outlet->sent = number + 1;
     outlet->starts[number % CELLS] = outlet->reserved;
     outlet->head = outlet->reserved + ring_bytes;
+    outlet->expected = ring_bytes;
+    outlet->claimed = 0;
 }
 
 /* The next four are the link's operations of those names. */

@@ -73,6 +73,19 @@ bool outlet_make_room(struct outlet *outlet, uint32_t bytes)
     return place_payload(outlet, bytes);
 }
 
+void outlet_claim(struct outlet *outlet, uint32_t bytes)
+{
+    uint32_t start = outlet->claimed, end = (uint32_t)min_size(start + bytes, outlet->expected);
+    outlet->claimed = end;
+    if (!place_payload(outlet, outlet->expected)) {
+        outlet->claimed = outlet->expected;
+        return;
+    }
+    const char *payload = outlet->queue->ring + reserved_offset(outlet);
+    for (uint32_t at = start; at < end; at += CACHE_LINE)
+        prefetch_to_write(payload + at);
+}
+
 static size_t guest_book_offset(int members)
 {
     return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
@@ -122,12 +135,19 @@ static void *reserve(struct link *link, struct edge edge, size_t bytes)
 static void commit(struct link *link, struct edge edge, const struct signature *signature,
                    size_t bytes)
 {
-    outlet_commit(&shm(link)->outlets[outlet_index(shm(link), edge)], signature, bytes);
+    struct outlet *outlet = &shm(link)->outlets[outlet_index(shm(link), edge)];
+    outlet_commit(outlet, signature, bytes);
+    outlet_prepare(outlet);
 }
 
 static size_t would_borrow(struct link *base, struct edge edge, struct memory memory, size_t bytes)
 {
-    return loan_size(shm(base), outlet_index(shm(base), edge), memory, bytes);
+    return loan_size(shm(base), outlet_index(shm(base), edge), memory, bytes, true);
+}
+
+size_t shm_would_map(struct link *link, struct edge edge, struct memory memory, size_t bytes)
+{
+    return loan_size(shm(link), outlet_index(shm(link), edge), memory, bytes, false);
 }
 
 static bool lend(struct link *base, struct edge edge, const struct signature *signature,
@@ -199,7 +219,7 @@ static bool grow_buffer(struct shm_link *link, struct inlet *inlet, size_t bytes
     if (inlet->buffer_bytes >= bytes)
         return true;
     free(inlet->buffer);
-    inlet->buffer = malloc(bytes);
+    inlet->buffer = aligned_alloc(CACHE_LINE, round_up(bytes, CACHE_LINE));
     inlet->buffer_bytes = inlet->buffer ? bytes : 0;
     if (!inlet->buffer)
         link->fault->raise(link->fault, FAIL_NO_MEMORY("a message"));
@@ -308,9 +328,11 @@ static void connect_queues(struct shm_link *link, int which)
     link->queues = link->segment + queues_offset(link->count, which);
     struct desk *desk = desk_of(link, link->self);
     for (int member = 0; member < link->count; member++) {
-        link->outlets[member] = (struct outlet){.queue = queue_of(link, link->self, member),
-                                                .ring_bytes = (uint32_t)ring_size(link->count),
-                                                .link = link};
+        link->outlets[member] =
+            (struct outlet){.queue = queue_of(link, link->self, member),
+                            .ring_bytes = (uint32_t)ring_size(link->count),
+                            .one_reader = member != link->self || link->count == 2,
+                            .link = link};
         for (int shared = 0; shared < 2; shared++) {
             struct inlet *inlet = &link->inlets[inlet_index(member, shared)];
             inlet->queue = queue_of(link, member, shared ? member : link->self);

@@ -23,6 +23,10 @@ size_t shm_segment_bytes(int members);
 rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
                            struct fault *fault, struct link *links[SHM_LINKS]);
 
+/* As the link's would_borrow, but only where a reader can copy without a system call. It is for
+ * uses in which slots beat the kernel's copy. */
+size_t shm_would_map(struct link *link, struct edge edge, struct memory memory, size_t bytes);
+
 /* The next two take a segment's first link, while all are open, and hold for them all. */
 
 /* Whether this rank lends its buffers. It does at first. */

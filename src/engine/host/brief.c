@@ -8,8 +8,10 @@
 
 #include <stdlib.h>
 
-/* No link would rather borrow a block of this size, and all can copy it as one message. */
-#define LONGEST_BRIEF (4 * KIB)
+/* No link would rather borrow less of host memory. */
+#define SHORTEST_LOAN (8 * KIB)
+
+enum { PAUSES_WHILE_FULL = 64 };
 
 /* NULL for want of memory, which leaves the call to the general way. */
 static struct script *script_of(struct run *run, const struct plan *plan)
@@ -38,7 +40,8 @@ void brief_forget(struct brief *brief)
 
 bool brief_start(struct run *run, const struct collective *call)
 {
-    if (call->longest_block > LONGEST_BRIEF || !run->routes->near ||
+    const struct link *link = run->routes->near;
+    if (!link || call->longest_block > min_size(SHORTEST_SLICE, link->copy_limit) ||
         run->routes->layout->islands != 1 || memory_on_device(call->buffers[PLACE_INPUT].memory) ||
         memory_on_device(call->buffers[PLACE_OUTPUT].memory))
         return false;
@@ -52,8 +55,9 @@ bool brief_start(struct run *run, const struct collective *call)
         return false;
     run->call = call;
     run->is_brief = true;
-    run->brief.next = script->actions;
+    run->brief.next = script->first;
     run->brief.pending = 0;
+    run->brief.has_lent = false;
     run->brief.bases[PLACE_INPUT] = call->buffers[PLACE_INPUT].base;
     run->brief.bases[PLACE_OUTPUT] = call->buffers[PLACE_OUTPUT].base;
     run->brief.bases[PLACE_SCRATCH] = run->host_work;
@@ -66,52 +70,101 @@ static inline char *address_of(const struct run *run, struct local_block block)
     return run->brief.bases[block.kind] + block.start;
 }
 
-static inline bool send(const struct run *run, const struct action *action)
+/* Each look at a full queue takes a line from its readers, who have much to do before they need
+ * more. */
+static void *wait_for_room(struct run *run, const struct action *action)
+{
+    void *message = NULL;
+    while (!message) {
+        for (int i = 0; i < PAUSES_WHILE_FULL; i++)
+            if (!poller_pause(&run->brief.poller))
+                return NULL;
+        message = outlet_reserve(action->outlet, action->bytes);
+    }
+    return message;
+}
+
+static struct memory memory_of_block(const struct run *run, struct local_block block)
+{
+    return block.kind == PLACE_SCRATCH ? (struct memory){0} : run->call->buffers[block.kind].memory;
+}
+
+static bool would_lend(const struct run *run, const struct action *action)
+{
+    return action->lasting && loan_of(run, run->routes->near, edge_of(action->edge),
+                                      memory_of_block(run, action->from), action->bytes);
+}
+
+static bool lend(struct run *run, const struct action *action)
+{
+    struct link *link = run->routes->near;
+    run->brief.has_lent = true;
+    return link->operations->lend(link, edge_of(action->edge), &run->call->signature,
+                                  address_of(run, action->from), memory_of_block(run, action->from),
+                                  action->bytes);
+}
+
+static bool settle(struct run *run)
+{
+    struct link *link = run->routes->near;
+    while (!link->operations->settled(link))
+        if (!poller_pause(&run->brief.poller))
+            return false;
+    return true;
+}
+
+static inline bool send(struct run *run, const struct action *action)
 {
     size_t bytes = action->bytes;
+    if (bytes >= SHORTEST_LOAN && would_lend(run, action))
+        return lend(run, action);
     char *message = outlet_reserve(action->outlet, bytes);
-    if (!message)
+    if (!message && !(message = wait_for_room(run, action)))
         return false;
     if (bytes)
-        copy_short(message, address_of(run, action->from), bytes);
+        copy_to_share(message, address_of(run, action->from), bytes);
     outlet_commit(action->outlet, &run->call->signature, bytes);
     return true;
 }
 
 static inline void copy(const struct run *run, const struct action *action)
 {
-    size_t bytes = action->bytes;
-    if (!bytes)
-        return;
     char *to = address_of(run, action->to), *from = address_of(run, action->from);
     if (to != from)
-        copy_short(to, from, bytes);
+        copy_short(to, from, action->bytes);
 }
 
-/* A message that is not as expected belongs to another call, or is lent from a GPU. */
-static const void *look_closer(struct run *run, const struct action *term)
+/* A message that is not as expected belongs to another call, or is lent. One that is to be kept is
+ * fetched straight to its place. */
+static const void *look_closer(struct run *run, const struct action *term, bool kept)
 {
     struct link *link = run->routes->near;
+    struct edge edge = edge_of(term->edge);
     struct arrival arrival;
-    if (!link->operations->peek(link, edge_of(term->source), &arrival) ||
-        !is_of_call(run, &run->call->signature, term->source, &arrival) ||
-        !fits(run, term->source, arrival.bytes, term->bytes))
+    if (!link->operations->peek(link, edge, &arrival) ||
+        !is_of_call(run, &run->call->signature, term->edge, &arrival) ||
+        !fits(run, term->edge, arrival.bytes, term->bytes))
         return NULL;
-    if (!arrival.data)
-        run->moved |=
-            link->operations->fetch(link, edge_of(term->source), NULL, (struct memory){0});
-    return arrival.data;
+    if (arrival.data)
+        return arrival.data;
+    char *to = kept ? address_of(run, term->to) : NULL;
+    if (!link->operations->fetch(link, edge, to, (struct memory){0}))
+        return NULL;
+    run->moved = true;
+    return kept ? to : term->inlet->buffer;
 }
 
-/* Where a term's message lies, or NULL until it can be read. */
-static inline const void *arrived(struct run *run, const struct action *term)
+/* Where a term's message lies, or NULL until it can be read. A poller waits for each in turn, which
+ * is quicker than going round them all. */
+static inline const void *arrived(struct run *run, const struct action *term, bool kept)
 {
-    const struct cell *cell = inlet_peek(term->inlet);
-    if (!cell)
-        return NULL;
+    const struct cell *cell;
+    while (!(cell = inlet_peek(term->inlet)))
+        if (!poller_pause(&run->brief.poller))
+            return NULL;
     return cell->bytes == term->bytes && signature_equal(&cell->signature, &run->call->signature)
                ? cell_data(term->inlet, cell)
-               : look_closer(run, term);
+               : look_closer(run, term, kept);
 }
 
 /* The messages that an action still lacks. At its start the misses of their cells overlap. */
@@ -129,10 +182,10 @@ static inline bool receive(struct run *run, const struct action *action)
     uint64_t pending = lacking(run, action);
     for (uint64_t rest = pending; rest; rest &= rest - 1) {
         const struct action *term = &action[1 + __builtin_ctzll(rest)];
-        const void *message = arrived(run, term);
+        const void *message = arrived(run, term, true);
         if (!message)
             continue;
-        if (term->bytes)
+        if (term->bytes && message != address_of(run, term->to))
             copy_short(address_of(run, term->to), message, term->bytes);
         inlet_release(term->inlet);
         pending ^= rest & -rest;
@@ -161,7 +214,7 @@ static inline bool combine(struct run *run, const struct action *action)
     uint64_t pending = lacking(run, action);
     for (uint64_t rest = pending; rest; rest &= rest - 1) {
         int i = __builtin_ctzll(rest);
-        if ((run->brief.operands[i] = arrived(run, &action[1 + i])))
+        if ((run->brief.operands[i] = arrived(run, &action[1 + i], false)))
             pending ^= rest & -rest;
     }
     run->brief.pending = pending;
@@ -180,7 +233,11 @@ static inline bool make(struct run *run, const struct action *action)
         return receive(run, action);
     if (action->kind == ACTION_REDUCE)
         return combine(run, action);
-    copy(run, action);
+    if (action->kind == ACTION_COPY)
+        copy(run, action);
+    else
+        for (const struct action *sent = action - action->back; sent->kind == ACTION_SEND; sent++)
+            outlet_prepare(sent->outlet);
     return true;
 }
 
@@ -188,8 +245,17 @@ bool brief_advance(struct run *run)
 {
     const struct action *action = run->brief.next;
     while (action->kind != ACTION_END && make(run, action))
-        action += 1 + action->terms;
+        action = action->next;
     run->moved |= action != run->brief.next;
     run->brief.next = action;
-    return action->kind == ACTION_END && !fault_status(run->routes->fault);
+    return action->kind == ACTION_END && (!run->brief.has_lent || settle(run)) &&
+           !fault_status(run->routes->fault);
+}
+
+bool brief_run(struct run *run, const struct strand *strand)
+{
+    run->brief.poller = poller_start(strand);
+    bool complete = brief_advance(run);
+    run->brief.poller.pauses_left = 0;
+    return complete;
 }

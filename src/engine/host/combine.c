@@ -18,7 +18,7 @@ static void gather(struct run *run, const struct step *step, struct place source
         !fits(run, source, arrival.bytes, total - cursor->offset))
         return;
     struct piece to = {work_block(run, cursor->block) + cursor->offset, arrival.bytes,
-                       run->work_memory, false};
+                       run->work_memory, false, false};
     if (arrival.data && arrival.bytes == total && !memory_on_device(to.memory))
         cursor->held = arrival.data;
     else if (arrival.data)
@@ -32,11 +32,13 @@ static void gather(struct run *run, const struct step *step, struct place source
     run->moved = true;
 }
 
-/* Where the host reduces a buffer that lies on a GPU, it does so in a landing block. */
+/* Where the host reduces a buffer that lies on a GPU, it does so in a landing block. So it does
+ * for a result that is to go round the cache. */
 static struct piece within_reach(const struct run *run, struct piece piece, int landing)
 {
     const struct plan *plan = run->call->plan;
-    if (memory_on_device(run->work_memory) || !memory_on_device(piece.memory))
+    bool streams = piece.past_cache && landing == LANDING_BLOCKS - 1;
+    if (memory_on_device(run->work_memory) || !(memory_on_device(piece.memory) || streams))
         return piece;
     return (struct piece){.address =
                               work_block(run, plan->scratch_blocks + plan->gathered + landing),

@@ -112,13 +112,8 @@ static bool ran_at_once(struct host_engine *engine, const struct collective *cal
 {
     if (engine->first || !brief_start(&engine->run, call))
         return false;
-    for (unsigned polls = 0; !brief_advance(&engine->run);) {
-        if (fault_status(engine->routes.fault) || !strand_may_poll_again(engine->strand, &polls)) {
-            engine->started = true;
-            return false;
-        }
-    }
-    return true;
+    engine->started = !brief_run(&engine->run, engine->strand);
+    return !engine->started;
 }
 
 rondo_status host_engine_run(struct host_engine *engine, const struct collective *call)

@@ -254,13 +254,13 @@ int host_wait_any(struct rondo_request *const *requests, int count)
 
 void host_wait(struct rondo_request *request)
 {
-    if (!request->strand) {
-        host_wait_any(&request, 1);
-        return;
-    }
     host_progress_seldom();
-    if (!request_done(request))
+    if (request_done(request))
+        return;
+    if (request->strand)
         attend(request->strand, request);
+    else
+        host_wait_any(&request, 1);
 }
 
 rondo_status host_complete(struct rondo_request *request)

@@ -4,11 +4,7 @@
 
 #include <stdlib.h>
 
-#define WORK_LIMIT (32 * MIB)
 #define CACHED_OUTPUT (4 * MIB) /* larger ones would only push each other out of the cache */
-
-/* A source that comes through shared memory as one message is reduced where it lies. */
-#define REDUCED_IN_PLACE (64 * KIB)
 
 static void prefetch_arrivals(const struct run *run, int first)
 {
@@ -121,8 +117,9 @@ static size_t slice_size(const struct routes *routes, const struct collective *c
     whole = round_up(whole, unit);
     if (call->plan->rounds <= 1 && !blocks)
         return whole;
+    /* A source that comes through shared memory as one message is reduced where it lies. */
     size_t most =
-        call->plan->gathered && routes->slice_bytes < MIB ? REDUCED_IN_PLACE : routes->slice_bytes;
+        call->plan->gathered && routes->slice_bytes < MIB ? SHORTEST_SLICE : routes->slice_bytes;
     most = min_size(most, WORK_LIMIT / max_size(blocks, 1));
     return min_size(whole, max_size(round_down(most, unit), unit));
 }

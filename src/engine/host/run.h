@@ -5,6 +5,12 @@
 #include "engine/collective.h"
 #include "engine/cuda/reducer.h"
 #include "engine/host/script.h"
+#include "engine/host/strand.h"
+
+/* What a call's work space may take. Unless that is too little, no slice of shared memory's is
+ * shorter than the second. */
+#define WORK_LIMIT (32 * MIB)
+#define SHORTEST_SLICE (64 * KIB)
 
 /* The ways out of a rank. */
 struct routes {
@@ -32,6 +38,8 @@ enum { LANDING_BLOCKS = 3 };
 struct brief {
     const struct action *next;
     uint64_t pending; /* the messages that this action lacks, or 0 until it has looked */
+    struct poller poller;
+    bool has_lent;
     char *bases[PLACE_SCRATCH + 1];
     struct script *scripts[OPERATIONS];
     const void *operands[MOST_TERMS];
@@ -69,6 +77,9 @@ rondo_status run_start(struct run *run, const struct collective *call);
 /* Starts the call if it is small enough for a script, which cannot fail. */
 bool brief_start(struct run *run, const struct collective *call);
 bool brief_advance(struct run *run);
+
+/* Runs a call that has just started for as long as the strand's holder may poll. */
+bool brief_run(struct run *run, const struct strand *strand);
 
 /* For when their plans have gone. */
 void brief_forget(struct brief *brief);

@@ -50,10 +50,12 @@ static void add_sends(struct writer *writer, const struct step *step)
 {
     const struct place *destinations = step_destinations(writer->plan, step);
     struct action send = action_of(writer, ACTION_SEND, step, 0);
+    send.lasting = step->lasting;
     send.from = block_at(writer, *step_sources(writer->plan, step), 0);
     for (int place = 0; place < step->destinations; place++) {
         if (place_is_local(destinations[place]))
             continue;
+        send.edge = destinations[place];
         send.outlet = shm_outlet(writer->link, edge_of(destinations[place]));
         add(writer, send);
     }
@@ -63,7 +65,7 @@ static struct action term_of(const struct writer *writer, const struct step *ste
                              struct place source)
 {
     struct action term = action_of(writer, ACTION_TERM, step, i);
-    term.source = source;
+    term.edge = source;
     term.to = block_at(writer, *step_destinations(writer->plan, step), i);
     if (place_is_local(source))
         term.from = block_at(writer, source, i);
@@ -109,12 +111,21 @@ static void add_receives(struct writer *writer, const struct step *first, const 
             add_copies(writer, step, 0, *step_destinations(writer->plan, step), 1);
 }
 
+static void add_preparation(struct writer *writer, enum action_kind kind, int first_send, int sends)
+{
+    if (sends)
+        add(writer, (struct action){.kind = kind, .back = writer->count - first_send});
+}
+
 /* A round's steps are independent. Its messages go first, since other ranks wait for them. */
 static void add_round(struct writer *writer, const struct step *first, const struct step *end)
 {
+    int first_send = writer->count;
     for (const struct step *step = first; step < end; step++)
         if (step->sends)
             add_sends(writer, step);
+    int sends = writer->count - first_send;
+    add_preparation(writer, ACTION_PREPARE_EARLY, first_send, sends);
     for (const struct step *step = first; step < end; step++)
         for (int i = 0; i < step->width; i++)
             if (step->sources > 1)
@@ -122,6 +133,7 @@ static void add_round(struct writer *writer, const struct step *first, const str
             else if (!step->receives)
                 add_copies(writer, step, i, *step_sources(writer->plan, step), 0);
     add_receives(writer, first, end);
+    add_preparation(writer, ACTION_PREPARE_LATE, first_send, sends);
 }
 
 static void add_plan(struct writer *writer)
@@ -144,7 +156,8 @@ static bool plan_fits(const struct plan *plan)
         if (step->sources > MOST_TERMS || receives > MOST_TERMS)
             return false;
     }
-    return plan->widest == 1 && !plan->key.scaled &&
+    size_t blocks = (size_t)plan->scratch_blocks + (size_t)plan->gathered + LANDING_BLOCKS;
+    return plan->widest == 1 && blocks <= WORK_LIMIT / SHORTEST_SLICE && !plan->key.scaled &&
            !(operation_traits[plan->key.operation] & EDGE_COUNTS);
 }
 
@@ -157,7 +170,7 @@ struct script *script_write(const struct plan *plan, struct link *link)
     struct script *script = malloc(sizeof *script + (size_t)counter.count * sizeof(struct action));
     if (!script)
         return NULL;
-    *script = (struct script){.plan = plan, .fits = fits};
+    *script = (struct script){.plan = plan, .fits = fits, .count = counter.count};
     if (fits)
         add_plan(&(struct writer){plan, link, script->actions, 0});
     return script;
@@ -170,16 +183,41 @@ static void locate(struct local_block *block, const struct collective *call, siz
                        : buffer_block(&call->buffers[block->kind], block->number).start;
 }
 
+/* The prefetches for short messages would hold up the round's own reads, and those for longer ones
+ * need the head start. */
+static size_t bytes_to_prepare(const struct action *action)
+{
+    size_t bytes = (action - action->back)->bytes;
+    bool early = bytes > 2 * KIB;
+    return bytes > CELL_PAYLOAD && early == (action->kind == ACTION_PREPARE_EARLY) ? bytes : 0;
+}
+
+/* A send or a receive of nothing still carries the signature. */
+static void chain_actions(struct script *script)
+{
+    script->first = NULL;
+    for (int i = script->count - 1; i >= 0; i--) {
+        struct action *action = &script->actions[i];
+        bool idle = !action->bytes && (action->kind == ACTION_COPY || action->back);
+        action->next = script->first;
+        if (!idle && action->kind != ACTION_TERM)
+            script->first = action;
+    }
+}
+
 /* The blocks that an action does not use are the first of the input, which always has one. */
 void script_measure(struct script *script, const struct collective *call)
 {
     size_t scratch_stride = round_up(call->longest_block, CACHE_LINE);
     for (struct action *action = script->actions; action->kind != ACTION_END; action++) {
         struct local_block sized_by = action->sized_by;
-        action->bytes = buffer_block(&call->buffers[sized_by.kind], sized_by.number).bytes;
+        action->bytes = action->back
+                            ? bytes_to_prepare(action)
+                            : buffer_block(&call->buffers[sized_by.kind], sized_by.number).bytes;
         locate(&action->from, call, scratch_stride);
         locate(&action->to, call, scratch_stride);
     }
+    chain_actions(script);
     script->scratch_bytes = (size_t)call->plan->scratch_blocks * scratch_stride;
     script->measured = !call->counts;
     for (int kind = PLACE_INPUT; kind <= PLACE_OUTPUT; kind++) {

@@ -15,7 +15,10 @@ struct local_block {
 };
 
 enum action_kind {
-    ACTION_SEND,    /* `from` to the outlet */
+    ACTION_SEND, /* `from` to the outlet */
+    /* Both prepare the outlets of a round's sends for the next ones. Sizes pick one or none. */
+    ACTION_PREPARE_EARLY,
+    ACTION_PREPARE_LATE,
     ACTION_COPY,    /* `from` to `to` */
     ACTION_RECEIVE, /* its terms are messages, which go each to its `to` as they come */
     ACTION_REDUCE,  /* its terms, which are messages or their `from`, into `to` */
@@ -27,13 +30,16 @@ enum { MOST_TERMS = 64 };
 
 struct action {
     enum action_kind kind;
-    int terms;         /* the entries that follow it and are its own */
-    uint64_t messages; /* a bit for each of those that is one */
-    size_t bytes;      /* as measured */
+    int terms;                 /* the entries that follow it and are its own */
+    int back;                  /* how far before it those sends begin */
+    uint64_t messages;         /* a bit for each of those that is one */
+    size_t bytes;              /* as measured */
+    const struct action *next; /* likewise: it passes over those that have nothing to do */
     struct local_block from, to, sized_by;
     struct outlet *outlet;
     struct inlet *inlet; /* NULL for a local term */
-    struct place source; /* of the inlet */
+    struct place edge;   /* of either */
+    bool lasting;        /* as in the step */
     int averages;        /* as in the step */
 };
 
@@ -44,6 +50,8 @@ struct script {
     bool measured; /* for even blocks, with buffers of the next two sizes */
     size_t bytes[2], block_bytes[2];
     size_t scratch_bytes;
+    const struct action *first;
+    int count;
     struct action actions[];
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/copy.h"
 #include "engine/host/run.h"
+#include "transports/shm/shm.h"
 
 /* Bytes that follow each other, in one block. */
 struct piece {
@@ -11,6 +12,7 @@ struct piece {
     size_t bytes;
     struct memory memory;
     bool past_cache;
+    bool shared; /* with other cores, which have cached it */
 };
 
 static inline size_t length_of(const struct run *run, const struct step *step, int block)
@@ -47,10 +49,10 @@ static inline struct piece piece_at(const struct run *run, const struct step *st
     size_t bytes = length_of(run, step, cursor.block) - cursor.offset;
     if (place.kind == PLACE_SCRATCH)
         return (struct piece){run->work + (size_t)block * run->slice_bytes + cursor.offset, bytes,
-                              run->work_memory, false};
+                              run->work_memory, false, false};
     return (struct piece){
         collective_block(run->call, place.kind, block) + run->slice_start + cursor.offset, bytes,
-        run->call->buffers[place.kind].memory, run->past_cache && step->final};
+        run->call->buffers[place.kind].memory, run->past_cache && step->final, false};
 }
 
 static inline void copy_piece(const struct run *run, struct piece to, struct piece from,
@@ -65,6 +67,8 @@ static inline void copy_piece(const struct run *run, struct piece to, struct pie
             run->routes->fault->raise(run->routes->fault, status);
     } else if (to.past_cache) {
         copy_streaming(to.address, from.address, bytes);
+    } else if (to.shared) {
+        copy_to_share(to.address, from.address, bytes);
     } else {
         memcpy(to.address, from.address, bytes);
     }
@@ -86,7 +90,27 @@ static inline struct link *link_to(const struct routes *routes, struct place pla
 
 static inline struct edge edge_of(struct place place)
 {
-    return (struct edge){place.index, place.kind == PLACE_ISLAND};
+    return (struct edge){.peer = place.index, .shared = place.kind == PLACE_ISLAND};
+}
+
+/* Slots let a root and its readers copy at the same time. They also let a reduction read its
+ * sources where they lie, so a loan pays there only once the ranks' inputs outgrow their caches. */
+static inline bool favours_slots(const struct run *run)
+{
+    const struct collective *call = run->call;
+    enum operation operation = call->signature.operation;
+    return operation == OPERATION_BROADCAST || operation == OPERATION_REDUCE ||
+           (collective_traits(call) & HAS_OP &&
+            (call->buffers[PLACE_INPUT].bytes < MIB || run->routes->layout->size == 2));
+}
+
+/* How much of a block to lend, where it may be lent. */
+static inline size_t loan_of(const struct run *run, struct link *link, struct edge edge,
+                             struct memory memory, size_t bytes)
+{
+    return link == run->routes->near && favours_slots(run)
+               ? shm_would_map(link, edge, memory, bytes)
+               : link->operations->would_borrow(link, edge, memory, bytes);
 }
 
 /* What a step's messages carry. */

@@ -93,14 +93,29 @@ static inline void strand_unlock_unchanged(struct strand *strand)
     atomic_store_explicit(&strand->locked, false, memory_order_release);
 }
 
-/* A small blocking call needs no request while it keeps the lock and polls. This is its pause
- * between polls, which it counts in `polls`. False once it must become a request: after some
- * microseconds, or as soon as anything else in the process needs this thread or the lock. */
-static inline bool strand_may_poll_again(const struct strand *strand, unsigned *polls)
+/* A small blocking call needs no request while it keeps the lock and polls, for some microseconds.
+ */
+struct poller {
+    const struct strand *strand;
+    int pauses_left; /* 0 for a caller that may not wait */
+};
+
+static inline struct poller poller_start(const struct strand *strand)
 {
-    if (++*polls > BACKOFF_SPINS || atomic_load_explicit(&strand->wanted, memory_order_relaxed) ||
-        atomic_load_explicit(&strand->crowded, memory_order_relaxed) || strands_unattended())
+    bool crowded = atomic_load_explicit(&strand->crowded, memory_order_relaxed);
+    return (struct poller){strand, crowded ? 0 : BACKOFF_SPINS};
+}
+
+/* False, from then on, once the time is up or anything else needs this thread or the lock. */
+static inline bool poller_pause(struct poller *poller)
+{
+    if (!poller->pauses_left ||
+        atomic_load_explicit(&poller->strand->wanted, memory_order_relaxed) ||
+        strands_unattended()) {
+        poller->pauses_left = 0;
         return false;
+    }
+    poller->pauses_left--;
     backoff_relax();
     return true;
 }

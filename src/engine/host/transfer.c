@@ -6,7 +6,12 @@
  */
 #include "engine/host/step.h"
 
-#define LOCAL_CHUNK (128 * KIB) /* so that a copy finds in the cache what was just sent */
+/* A message's worth, so that a local copy keeps in step, and finds in the cache what was just sent.
+ */
+static size_t local_chunk(const struct run *run)
+{
+    return run->routes->near ? max_size(run->routes->near->copy_limit, 32 * KIB) : 128 * KIB;
+}
 
 static void copy_locally(struct run *run, const struct step *step, struct place source,
                          struct place destination, struct cursor *cursor)
@@ -15,7 +20,7 @@ static void copy_locally(struct run *run, const struct step *step, struct place 
     struct piece to = piece_at(run, step, destination, *cursor);
     bool whole =
         to.address == from.address || memory_on_device(to.memory) || memory_on_device(from.memory);
-    size_t bytes = whole ? from.bytes : min_size(from.bytes, LOCAL_CHUNK);
+    size_t bytes = whole ? from.bytes : min_size(from.bytes, local_chunk(run));
     copy_piece(run, to, from, bytes);
     step_cursor(run, step, cursor, bytes);
     note_move(run, step, cursor);
@@ -31,7 +36,9 @@ static bool send_copy(const struct run *run, const struct step *step, struct pla
     for (size_t filled = 0; filled < bytes;) {
         struct piece from = piece_at(run, step, source, *cursor);
         size_t part = min_size(from.bytes, bytes - filled);
-        copy_piece(run, (struct piece){.address = message + filled}, from, part);
+        copy_piece(run,
+                   (struct piece){.address = message + filled, .shared = link == run->routes->near},
+                   from, part);
         step_cursor(run, step, cursor, part);
         filled += part;
     }
@@ -52,7 +59,7 @@ static void send_some(struct run *run, const struct step *step, struct place sou
     struct edge edge = edge_of(destination);
     struct piece from = piece_at(run, step, source, *cursor);
     size_t loan = step->lasting && !cursor->copying && from.bytes
-                      ? link->operations->would_borrow(link, edge, from.memory, from.bytes)
+                      ? loan_of(run, link, edge, from.memory, from.bytes)
                       : 0;
     if (loan) {
         struct signature signature = signature_of(run, step);
@@ -115,7 +122,7 @@ void step_pull(struct run *run, const struct step *step)
         }
         if (!link->operations->fetch(link, edge, to.address, to.memory))
             return;
-        message = (struct piece){to.address, arrival.bytes, to.memory, false};
+        message = (struct piece){to.address, arrival.bytes, to.memory, false, false};
     }
     spread(run, step, message, cursor);
     link->operations->release(link, edge);

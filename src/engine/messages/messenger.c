@@ -226,7 +226,8 @@ rondo_status messenger_run(struct messenger *messenger, const struct message_ord
 rondo_status messenger_start(struct messenger *messenger, const struct message_order *order,
                              struct rondo_request **request)
 {
-    struct post *post = malloc(sizeof *post);
+    _Static_assert(sizeof(struct post) <= REQUEST_BYTES, "a post fits a request's memory");
+    struct post *post = request_allocate();
     struct peer *peer;
     rondo_status status = post ? enter(messenger, order, &peer) : FAIL_NO_MEMORY("a request");
     if (status) {

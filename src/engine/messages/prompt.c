@@ -6,6 +6,8 @@
 /* One receive in this many takes the general way, which also empties the other peers' queues. */
 enum { SELDOM = 32 };
 
+enum { CLAIM_PER_POLL = 1024 };
+
 static bool send_near(struct peer *peer, const struct message_order *order)
 {
     if (!peer->outlet)
@@ -14,10 +16,11 @@ static bool send_near(struct peer *peer, const struct message_order *order)
     if (!room)
         return false;
     if (order->bytes)
-        copy_short(room, order->data, order->bytes);
+        copy_to_share(room, order->data, order->bytes);
     const union packet packet = {
         .kind = PACKET_WHOLE, .bytes = order->bytes, .tag = order->tag, .refund = peer->refund};
     outlet_commit(peer->outlet, &packet.signature, order->bytes);
+    outlet_prepare(peer->outlet);
     peer->refund = 0;
     peer->credit -= whole_cost(order->bytes);
     peer->steps++;
@@ -63,14 +66,26 @@ static bool take_whole(struct messenger *messenger, struct peer *peer,
     return true;
 }
 
+/* An answer is likely, so the time goes into getting ready for it. */
+static const struct cell *await_cell(const struct messenger *messenger, struct peer *peer)
+{
+    struct poller poller = poller_start(messenger->strand);
+    const struct cell *cell = NULL;
+    while (!cell && poller_pause(&poller)) {
+        if (peer->outlet && outlet_may_claim(peer->outlet))
+            outlet_claim(peer->outlet, CLAIM_PER_POLL);
+        cell = inlet_peek(peer->inlet);
+    }
+    return cell;
+}
+
 bool prompt_receive(struct messenger *messenger, struct peer *peer,
                     const struct message_order *order)
 {
     if (!is_next_in_line(messenger, peer, order) || ++messenger->prompt_receives % SELDOM == 0)
         return false;
-    const struct cell *cell;
-    for (unsigned polls = 0; !(cell = inlet_peek(peer->inlet));)
-        if (strand_requests(messenger->strand) || !strand_may_poll_again(messenger->strand, &polls))
-            return false;
-    return take_whole(messenger, peer, order, cell);
+    const struct cell *cell = inlet_peek(peer->inlet);
+    if (!cell && !strand_requests(messenger->strand))
+        cell = await_cell(messenger, peer);
+    return cell && take_whole(messenger, peer, order, cell);
 }
