@@ -1,8 +1,10 @@
 /* The survivors of a failure agree on a new communicator, however many more die meanwhile. */
 #include "base/clock.h"
+#include "base/util.h"
 #include "tests/support/ranks.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
 /* Gives a bit for each of the job's ranks in it, once it has seen that they are in order. */
@@ -38,6 +40,34 @@ static void after_death(struct rank *self)
     EXPECT_OK(find_members(self, rest, &members));
     EXPECT(members == (everyone(self) & ~9U));
     EXPECT_OK(rondo_comm_free(&rest));
+}
+
+/* The blocks are large enough to be lent, so UCX's connections to the stopped rank are cut. */
+static void after_stop(struct rank *self)
+{
+    static char blocks[4][MIB];
+    const int stopped = 2;
+    rondo_comm *rest;
+    unsigned members;
+    EXPECT_OK(find_members(self, self->comm, &members));
+    EXPECT_OK(rondo_comm_set(self->comm, "timeout", "0.8"));
+    rank_barrier(self);
+    if (self->rank == stopped) {
+        raise(SIGSTOP);
+        EXPECT_STATUS(await_failure(self->comm), RONDO_ERROR_TIMEOUT);
+        return;
+    }
+    EXPECT_STATUS(
+        rondo_all_gather(blocks[self->rank], blocks, MIB, RONDO_BYTE, self->comm, rondo_now()),
+        RONDO_ERROR_TIMEOUT);
+    EXPECT_MESSAGE("pid %d) does not answer", rank_pid(stopped));
+    EXPECT_OK(rondo_comm_set(self->comm, "timeout", "30"));
+    EXPECT_OK(rondo_comm_shrink(self->comm, &stopped, 1, &rest, rondo_now()));
+    EXPECT_OK(find_members(self, rest, &members));
+    EXPECT(members == (everyone(self) & ~(1U << stopped)));
+    EXPECT_OK(rondo_comm_free(&rest));
+    if (self->rank == 0)
+        rank_signal(stopped, SIGCONT);
 }
 
 static void excluded(struct rank *self)
@@ -140,6 +170,8 @@ static void deaths_meanwhile(struct rank *self)
 static const struct test tests[] = {
     {"the survivors get a communicator, in order", after_death,
      "5 processes keep-going; 5 processes keep-going" UCX},
+    {"so they do without a stopped rank, after its timeout", after_stop,
+     "4 processes; 4 processes" UCX " UCX_TLS=tcp"},
     {"the listed ranks are left out, and the parent goes on", excluded, "5 threads; 4 processes"},
     {"lists that differ are a mismatch", lists_differ, "4 threads"},
     {"so they are where the ranks take different chairs", chairs_differ, "3 threads"},
