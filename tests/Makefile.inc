@@ -19,6 +19,7 @@ libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
 EXTRA_DIST += tests/support/tap.sh
 
 include tests/plan/Makefile.inc
+include tests/engine/Makefile.inc
 include tests/topology/Makefile.inc
 include tests/ucx/Makefile.inc
 include tests/launch/Makefile.inc
