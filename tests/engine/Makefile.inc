@@ -1,4 +1,8 @@
-# It looks inside the library, so it links its parts.
-check_PROGRAMS += tests/engine/recall
-TESTS += tests/engine/recall
+# These look inside the library, so they link its parts.
+ENGINE_TESTS = tests/engine/drafts tests/engine/recall
+check_PROGRAMS += $(ENGINE_TESTS)
+TESTS += $(ENGINE_TESTS)
+
+tests_engine_drafts_LDADD = src/api/describe.lo src/api/overlap.lo libplanteam.la libengine.la \
+	libplan.la libtransports.la libtopology.la libdevice.la libbase.la libtap.la
 tests_engine_recall_LDADD = src/device/recall.lo libbase.la libtap.la
