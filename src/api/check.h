@@ -44,9 +44,10 @@ static inline rondo_status check_size(const char *name, size_t blocks, size_t co
     return RONDO_OK;
 }
 
-/* Gives one that has its size its base, unless it is empty. Its data starts `first` bytes on. */
+/* Gives one that has its size its base, unless it is empty. Its data starts `first` bytes on.
+ * `stream_device` is the GPU whose stream will use it, where that is known, or RONDO_HOST. */
 static inline rondo_status check_base(const char *name, const void *base, size_t first,
-                                      const struct type_info *type, bool for_stream,
+                                      const struct type_info *type, int stream_device,
                                       struct buffer *buffer)
 {
     if (!buffer->bytes)
@@ -58,7 +59,9 @@ static inline rondo_status check_base(const char *name, const void *base, size_t
         return FAIL(RONDO_ERROR_ARGUMENT, "%s is %p, but %s needs a multiple of %zu", name, base,
                     type->name, type->alignment);
     buffer->base = (char *)base;
-    buffer->memory = (for_stream ? memory_recall : memory_of)(buffer->base + first);
+    buffer->memory = stream_device == RONDO_HOST
+                         ? memory_of(buffer->base + first)
+                         : memory_recall(buffer->base + first, stream_device);
     if (!memory_on_device(buffer->memory))
         buffer->memory.exportable = heap_may_lend(buffer->base + first, buffer->bytes);
     return RONDO_OK;
@@ -66,11 +69,11 @@ static inline rondo_status check_base(const char *name, const void *base, size_t
 
 /* Both of those. */
 static inline rondo_status check_buffer(const char *name, const void *base, size_t blocks,
-                                        size_t count, const struct type_info *type, bool for_stream,
-                                        struct buffer *buffer)
+                                        size_t count, const struct type_info *type,
+                                        int stream_device, struct buffer *buffer)
 {
     rondo_status status = check_size("count", blocks, count, type, buffer);
-    return status ? status : check_base(name, base, 0, type, for_stream, buffer);
+    return status ? status : check_base(name, base, 0, type, stream_device, buffer);
 }
 
 /* overlap.c */

@@ -11,7 +11,7 @@ static rondo_status run(const struct arguments *given, rondo_comm *comm, rondo_w
         return status;
     struct collective call;
     collective_clear(&call);
-    call.on_stream = when_on_stream(when);
+    call.stream_device = (short)stream_device_of(comm, when);
     status = submit_collective(comm, &call, describe_collective(given, comm, &call), when);
     counts_release(call.counts);
     return status;

@@ -102,7 +102,7 @@ __attribute__((noinline)) static rondo_status describe_uneven(enum place_kind ki
         call->longest_block = max_size(call->longest_block, extents[rank].bytes);
     }
     *buffer = (struct buffer){.bytes = packed * type->bytes, .extents = extents};
-    return check_base(buffer_names[kind], side->base, first, type, call->on_stream, buffer);
+    return check_base(buffer_names[kind], side->base, first, type, call->stream_device, buffer);
 }
 
 static rondo_status describe_even(const struct shape *shape, enum place_kind kind,
@@ -118,7 +118,7 @@ static rondo_status describe_even(const struct shape *shape, enum place_kind kin
     call->longest_block = max_size(call->longest_block, buffer->block_bytes);
     if (status || !uses(*shape, comm->rank, given->root))
         return status;
-    return check_base(buffer_names[kind], given->sides[kind].base, 0, type, call->on_stream,
+    return check_base(buffer_names[kind], given->sides[kind].base, 0, type, call->stream_device,
                       buffer);
 }
 

@@ -34,13 +34,13 @@ static rondo_status check_address(const rondo_comm *comm, const struct message_o
 
 /* Describes the buffer, also in the order. */
 static rondo_status check_data(struct message_order *order, const void *data, size_t count,
-                               rondo_type type, bool on_stream, struct buffer *buffer)
+                               rondo_type type, int stream_device, struct buffer *buffer)
 {
     const struct type_info *info;
     rondo_status status = check_type(type, &info);
     if (!status)
         status = check_buffer(order->kind == MESSAGE_SEND ? "in" : "out", data, 1, count, info,
-                              on_stream, buffer);
+                              stream_device, buffer);
     if (status)
         return status;
     order->data = buffer->base;
@@ -150,7 +150,7 @@ __attribute__((flatten)) static rondo_status transfer(struct message_order *orde
     if (!status)
         status = check_address(comm, order, when_on_stream(when));
     if (!status)
-        status = check_data(order, data, count, type, when_on_stream(when), &buffer);
+        status = check_data(order, data, count, type, stream_device_of(comm, when), &buffer);
     if (status)
         return status;
     int64_t began = trace_begin();
@@ -247,7 +247,7 @@ rondo_status rondo_recv_matched(void *out, size_t count, rondo_type type, rondo_
     when_clear(when);
     rondo_status status = check_matched(matched, when);
     if (!status)
-        status = check_data(&order, out, count, type, false, &buffer);
+        status = check_data(&order, out, count, type, RONDO_HOST, &buffer);
     if (status)
         return status;
     struct messenger *messenger =

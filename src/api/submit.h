@@ -14,6 +14,12 @@ static inline rondo_status submit_begin(rondo_comm *comm, rondo_when when)
     return check_comm(comm, "comm");
 }
 
+/* For check_base. */
+static inline int stream_device_of(const rondo_comm *comm, rondo_when when)
+{
+    return when_on_stream(when) ? comm->device : RONDO_HOST;
+}
+
 /* `checked` is what the check of the other arguments gave. A refused call still takes its number,
  * so the communicator stays usable if every rank's was refused. */
 rondo_status submit_collective(rondo_comm *comm, struct collective *call, rondo_status checked,

@@ -5,9 +5,8 @@
 
 #include "device/memory.h"
 
-/* Like memory_of, but an address that was just freed and given out again may still pass for what it
- * was. So it is only for the buffers of streams, whose kernels treat every kind alike. It never
- * names the wrong GPU, as it remembers nothing in a process that sees several. */
-struct memory memory_recall(const void *address);
+/* Like memory_of, but an address that was just freed on `device` may still pass for that device's.
+ * So it is only for the buffers of its streams, whose kernels treat every kind alike. */
+struct memory memory_recall(const void *address, int device);
 
 #endif

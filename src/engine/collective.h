@@ -34,7 +34,8 @@ struct collective {
     struct buffer buffers[2]; /* by PLACE_INPUT and PLACE_OUTPUT */
     size_t bytes;             /* for the cost model, and so the same on every rank */
     size_t longest_block;
-    bool in_place, on_stream;
+    short stream_device; /* for the check of its buffers */
+    bool in_place;
     bool vector; /* its buffers are cut into as many blocks as its plan has parts */
     rondo_type type;
     size_t element_bytes;

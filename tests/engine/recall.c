@@ -1,7 +1,6 @@
 /* An address that moves to another GPU is never taken for the old one's, which would refuse a call
  * that is right. This file stands in for the driver. */
 #include "device/recall.h"
-#include "device/device.h"
 #include "tests/support/tap.h"
 
 static short owner;
@@ -11,19 +10,12 @@ struct memory memory_of(const void *address)
     return (struct memory){address ? MEMORY_DEVICE : MEMORY_PAGEABLE, owner, true};
 }
 
-rondo_status device_start(const rondo_device_table **table, int *devices)
-{
-    *table = NULL;
-    *devices = 2;
-    return RONDO_OK;
-}
-
 int main(void)
 {
     bool follows = true;
     for (int i = 0; i < 100; i++) {
         owner = (short)(i % 2);
-        follows &= memory_recall(&owner).device == owner;
+        follows &= memory_recall(&owner, owner).device == owner;
     }
     tap_ok(follows, "an address that is freed and given out on another GPU belongs to that GPU");
     return tap_done();

@@ -18,7 +18,7 @@ static rondo_status check_array(const char *name, const void *base, rondo_type t
         return FAIL(RONDO_ERROR_ARGUMENT,
                     "%s_type is %s, but only bool, integers and real floats convert", name,
                     info->name);
-    return check_buffer(name, base, 1, count, info, false, buffer);
+    return check_buffer(name, base, 1, count, info, RONDO_HOST, buffer);
 }
 
 static rondo_status check_apart(const struct buffer *in, const struct buffer *out)

@@ -151,7 +151,7 @@ rondo_status view_open(const char *name, const DLTensor *tensor, struct view *vi
         return status;
     struct buffer buffer = {.bytes = view->count * view->element_bytes};
     uintptr_t first = tensor->data ? (uintptr_t)tensor->data + tensor->byte_offset : 0;
-    status = check_base(name, (const void *)first, 0, type_find(view->type), false, &buffer);
+    status = check_base(name, (const void *)first, 0, type_find(view->type), RONDO_HOST, &buffer);
     if (status)
         return status;
     view->first = buffer.base;

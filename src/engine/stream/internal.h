@@ -158,6 +158,7 @@ void meeting_await_peer(const struct stream_call *call);
 
 /* launch.c: queues the calls of a meeting, whose failures go to their faults. Where they need not
  * be queued together, each rank's thread queues its own. */
+void launch_prepare(struct stream_call *call); /* before the others can see it */
 bool launch_needs_one_thread(struct stream_call *const *calls, int count);
 void launch_all(struct stream_call *const *calls, int count);
 void launch_own(struct stream_call *const *calls, int count, int index);

@@ -52,6 +52,17 @@ static bool may_fuse(const struct collective *call)
                                 (algorithm == ALGORITHM_DIRECT && !spin_is_flagged(call)));
 }
 
+/* Another GPU must not be sent to a buffer on the word of memory_recall. */
+void launch_prepare(struct stream_call *call)
+{
+    struct buffer *buffers = call->collective.buffers;
+    if (call->engine->on_one_device || !may_fuse(&call->collective))
+        return;
+    for (int i = PLACE_INPUT; i <= PLACE_OUTPUT; i++)
+        if (buffers[i].memory.exportable && buffers[i].memory.kind == MEMORY_DEVICE)
+            buffers[i].memory.exportable = memory_of(buffers[i].base).exportable;
+}
+
 static bool open_to_other_devices(const struct collective *call)
 {
     for (size_t i = 0; i < COUNT_OF(call->buffers); i++)

@@ -108,6 +108,7 @@ static rondo_status prepare(struct stream_call *call)
     bool per_thread = engine->table->stream_kind(call->stream) == RONDO_STREAM_PER_THREAD;
     call->queue = per_thread ? engine->stream : call->stream;
     call->rationed = engine->shape.spins && budget_is_short(engine);
+    launch_prepare(call);
     return per_thread ? stream_engine_follow(engine, call->stream) : RONDO_OK;
 }
 
