@@ -100,6 +100,7 @@ static rondo_status prepare(const struct view *in, const struct view *out, rondo
         .operation = OPERATION_ALL_GATHER,
         .sides = {{.base = source, .count = count}, {.base = out->first, .count = count}},
         .type = in->type};
+    call->stream_device = (short)stream_device_of(comm, when);
     rondo_status status = describe_collective(&given, comm, call);
     /* An all-gather has no root, so ranks compare their shapes in its place. */
     call->signature.root = (int32_t)view_digest(in);
