@@ -1,5 +1,5 @@
-dist_man1_MANS = man/rondo-bench.1 man/rondo-mpicc.1 man/rondo-mpicxx.1 man/rondo-run.1 \
-	man/rondo-topo.1
+dist_man1_MANS = man/rondo-bench.1 man/rondo-check.1 man/rondo-mpicc.1 man/rondo-mpicxx.1 \
+	man/rondo-run.1 man/rondo-topo.1
 dist_man3_MANS = man/rondo_all_gather.3 man/rondo_all_gather_tensor.3 man/rondo_all_reduce.3 \
 	man/rondo_all_to_all.3 man/rondo_alloc.3 man/rondo_barrier.3 man/rondo_broadcast.3 \
 	man/rondo_comm_attach.3 man/rondo_comm_free.3 man/rondo_comm_init_all.3 \
@@ -11,7 +11,7 @@ dist_man3_MANS = man/rondo_all_gather.3 man/rondo_all_gather_tensor.3 man/rondo_
 	man/rondo_rank.3 man/rondo_reduce.3 man/rondo_reduce_scatter.3 man/rondo_ring_create.3 \
 	man/rondo_scan.3 man/rondo_scatter.3 man/rondo_send.3 man/rondo_set_log.3 \
 	man/rondo_timer_create.3 man/rondo_type_create_opaque.3 man/rondo_type_size.3 \
-	man/rondo_version.3 man/rondo_wait.3
+	man/rondo_query.3 man/rondo_version.3 man/rondo_wait.3
 dist_man7_MANS = man/rondo.7
 EXTRA_DIST += man/names.awk
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/trace.h"
 #include "comm/recent.h"
 #include "engine/planner.h"
@@ -311,6 +312,16 @@ rondo_status settings_from_environment(struct settings *settings)
     }
     warn_of_unknown_variables();
     return RONDO_OK;
+}
+
+void settings_list_changed(char *text, size_t bytes)
+{
+    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
+        char variable[NAME_BYTES];
+        const char *value = getenv(variable_of(setting, variable));
+        if (value && *value && (!setting->initial || strcasecmp(value, setting->initial) != 0))
+            text_append(text, bytes, "%s%s=%s", *text ? " " : "", variable, value);
+    }
 }
 
 rondo_status settings_set(struct settings *settings, const char *name, const char *value)

@@ -4,6 +4,7 @@
 
 #include <rondo/status.h>
 #include <stdatomic.h>
+#include <stddef.h>
 
 enum { TRANSPORT_UCX = 1, TRANSPORT_SHM = 2, TRANSPORT_CUDA_IPC = 4 };
 enum { SETTING_TEXT_BYTES = 32, TOPOLOGY_PATH_BYTES = 1024 };
@@ -24,6 +25,9 @@ struct settings {
 
 /* The defaults, and then the RONDO_* variables. It warns of those that it does not know. */
 rondo_status settings_from_environment(struct settings *settings);
+
+/* Adds "RONDO_NAME=value" to a string for each variable that is not at its default. */
+void settings_list_changed(char *text, size_t bytes);
 
 /* A bad value changes nothing. */
 rondo_status settings_set(struct settings *settings, const char *name, const char *value);

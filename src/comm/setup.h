@@ -46,6 +46,9 @@ rondo_status setup_layout(const struct setup *setup, bool by_node, struct layout
 rondo_status setup_ucx_for_host(struct setup *setup, struct link *links[TRAFFICS]);
 rondo_status setup_ucx(struct setup *setup, enum ucx_network use, struct link **link);
 
+/* The link of its host-ordered messages, or NULL if they need no UCX. */
+struct link *setup_find_ucx_link(const rondo_comm *comm);
+
 /* After an attachment: moves the host's links to the NICs that the GPUs have brought. */
 rondo_status setup_follow_nic(struct setup *setup, bool nic_changed, bool for_stream);
 

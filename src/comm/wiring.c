@@ -277,6 +277,11 @@ rondo_status setup_ucx(struct setup *setup, enum ucx_network use, struct link **
     return open_links(setup, use, FIRST_FOR_PROXY, 1, link);
 }
 
+struct link *setup_find_ucx_link(const rondo_comm *comm)
+{
+    return ucx_link_lookup(link_id(comm, FIRST_FOR_CALLS + MESSAGES), comm->rank);
+}
+
 struct wish {
     bool moves;
     bool pinned[TRAFFICS]; /* something may be under way on that link */

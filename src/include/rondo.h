@@ -9,6 +9,7 @@
 #include <rondo/library.h>
 #include <rondo/memory.h>
 #include <rondo/messages.h>
+#include <rondo/query.h>
 #include <rondo/status.h>
 #include <rondo/stream.h>
 #include <rondo/tensor.h>

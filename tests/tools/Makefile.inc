@@ -1,5 +1,5 @@
 tool_tests = tests/tools/bench.sh tests/tools/compare.sh tests/tools/examples.sh tests/tools/man.sh \
-	tests/tools/peers.sh tests/tools/table.sh
+	tests/tools/check.sh tests/tools/peers.sh tests/tools/table.sh
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests) tests/tools/comparing.sh tests/tools/spoil_mpi.c tests/tools/stand-in
 
@@ -7,6 +7,15 @@ check_PROGRAMS += tests/tools/spoiled-bench
 tests_tools_spoiled_bench_SOURCES = $(rondo_bench_SOURCES) tests/tools/spoil.c
 tests_tools_spoiled_bench_LDADD = $(rondo_bench_LDADD)
 tests_tools_spoiled_bench_LDFLAGS = -no-install -Wl,--wrap=rondo_all_gather,--wrap=rondo_all_reduce
+
+check_PROGRAMS += tests/tools/spoiled-check
+tests_tools_spoiled_check_SOURCES = $(rondo_check_SOURCES) tests/tools/spoil_link.c
+tests_tools_spoiled_check_LDADD = $(rondo_check_LDADD)
+tests_tools_spoiled_check_LDFLAGS = -no-install -Wl,--wrap=rondo_send
+
+check_PROGRAMS += tests/tools/query
+TESTS += tests/tools/query
+tests_tools_query_LDADD = $(RANKS_LIBS)
 
 built_for_speed = $(if $(filter -fsanitize=% --coverage -pg,$(CFLAGS)),,\
 	$(filter -O2 -O3,$(lastword $(filter -O%,$(CFLAGS)))))

@@ -91,6 +91,22 @@ void loans_open(struct shm_link *link)
     desk->reads_heaps = can_read_heaps(link);
 }
 
+static const struct desk *own_desk(const struct link *base)
+{
+    const struct shm_link *link = (const struct shm_link *)base;
+    return desk_of(link, link->self);
+}
+
+bool shm_link_reads_processes(const struct link *link)
+{
+    return own_desk(link)->reads_processes;
+}
+
+bool shm_link_reads_heaps(const struct link *link)
+{
+    return own_desk(link)->reads_heaps;
+}
+
 void loans_close(struct shm_link *link)
 {
     for (int member = 0; link->views && member < link->count; member++)

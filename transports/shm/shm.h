@@ -27,6 +27,10 @@ rondo_status shm_link_open(int fd, const struct shm_member *members, int count, 
  * uses in which slots beat the kernel's copy. */
 size_t shm_would_map(struct link *link, struct edge edge, struct memory memory, size_t bytes);
 
+/* Whether this rank can read all members' memory: by process_vm_readv, and by mapping heaps. */
+bool shm_link_reads_processes(const struct link *link);
+bool shm_link_reads_heaps(const struct link *link);
+
 /* The next two take a segment's first link, while all are open, and hold for them all. */
 
 /* Whether this rank lends its buffers. It does at first. */

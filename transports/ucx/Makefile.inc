@@ -7,6 +7,7 @@ libtransports_la_SOURCES += \
 	transports/ucx/ending.c transports/ucx/ending.h \
 	transports/ucx/network.c transports/ucx/network.h \
 	transports/ucx/pool.c transports/ucx/pool.h \
+	transports/ucx/report.c transports/ucx/report.h \
 	transports/ucx/segments.c transports/ucx/segments.h \
 	transports/ucx/selection.c transports/ucx/selection.h \
 	transports/ucx/tending.c transports/ucx/tending.h \

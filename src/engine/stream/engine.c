@@ -74,6 +74,11 @@ struct planner *stream_engine_planner(struct stream_engine *engine)
     return &engine->planner;
 }
 
+const struct stream_shape *stream_engine_shape_of(const struct stream_engine *engine)
+{
+    return &engine->shape;
+}
+
 void *stream_engine_stream(const struct stream_engine *engine)
 {
     return engine->stream;

@@ -75,6 +75,7 @@ void stream_engine_finish(struct stream_engine *engine);
 void stream_engine_destroy(struct stream_engine *engine);
 
 struct planner *stream_engine_planner(struct stream_engine *engine);
+const struct stream_shape *stream_engine_shape_of(const struct stream_engine *engine);
 void *stream_engine_stream(const struct stream_engine *engine);
 
 /* Queues collectives that have their plans, each once the other ranks of this process have made

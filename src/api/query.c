@@ -1,0 +1,203 @@
+/* Tells what a process and its communicators really use. */
+#include "api/check.h"
+#include "base/text.h"
+#include "comm/setup.h"
+#include "device/device.h"
+#include "transports/shm/shm.h"
+#include "transports/ucx/report.h"
+
+#include <rondo/query.h>
+
+struct answer {
+    char *text; /* empty at first */
+    size_t bytes;
+};
+
+static rondo_status say(struct answer answer, const char *text)
+{
+    text_append(answer.text, answer.bytes, "%s", text);
+    return RONDO_OK;
+}
+
+static rondo_status say_number(struct answer answer, int number)
+{
+    text_append(answer.text, answer.bytes, "%d", number);
+    return RONDO_OK;
+}
+
+static rondo_status tell_settings(struct answer answer)
+{
+    settings_list_changed(answer.text, answer.bytes);
+    return RONDO_OK;
+}
+
+static rondo_status tell_ucx_version(struct answer answer)
+{
+    return say(answer, ucx_version());
+}
+
+static rondo_status tell_gpus(struct answer answer)
+{
+    const rondo_device_table *table;
+    int devices;
+    rondo_status status = device_start(&table, &devices);
+    return status ? status : say_number(answer, devices);
+}
+
+static rondo_status tell_crowded(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, comm->crowded);
+}
+
+static rondo_status tell_shm(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, comm->shm != NULL);
+}
+
+static rondo_status tell_direct_copy(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, comm->settings.direct_copy);
+}
+
+static rondo_status tell_reads_processes(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, comm->shm && shm_link_reads_processes(comm->shm));
+}
+
+static rondo_status tell_reads_heaps(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, comm->shm && shm_link_reads_heaps(comm->shm));
+}
+
+/* A communicator that needs no UCX answers for the network that it would get. */
+static rondo_status find_network(const rondo_comm *comm, struct network **network)
+{
+    struct link *link = setup_find_ucx_link(comm);
+    if (!link)
+        return ucx_open(UCX_FOR_CALLS, "", network);
+    *network = ucx_link_network(link);
+    return RONDO_OK;
+}
+
+static rondo_status tell_ucx_devices(rondo_comm *comm, struct answer answer)
+{
+    struct network *network;
+    rondo_status status = find_network(comm, &network);
+    return status ? status : ucx_list_resources(network, answer.text, answer.bytes);
+}
+
+static rondo_status tell_ucx_cuda(rondo_comm *comm, struct answer answer)
+{
+    struct network *network;
+    rondo_status status = find_network(comm, &network);
+    return status ? status : say_number(answer, ucx_has_cuda(network));
+}
+
+static rondo_status describe_gpu(const rondo_comm *comm, rondo_device_info *gpu)
+{
+    return device_table()->describe(comm->device, gpu);
+}
+
+static rondo_status tell_gpu_bus_id(rondo_comm *comm, struct answer answer)
+{
+    rondo_device_info gpu;
+    rondo_status status = describe_gpu(comm, &gpu);
+    return status ? status : say(answer, gpu.bus_id);
+}
+
+static rondo_status tell_gpu_uuid(rondo_comm *comm, struct answer answer)
+{
+    rondo_device_info gpu;
+    rondo_status status = describe_gpu(comm, &gpu);
+    for (size_t i = 0; i < sizeof gpu.uuid && !status; i++)
+        text_append(answer.text, answer.bytes, "%02x", gpu.uuid[i]);
+    return status;
+}
+
+static rondo_status tell_stream_protocol(rondo_comm *comm, struct answer answer)
+{
+    const struct stream_shape *shape = stream_engine_shape_of(comm->stream);
+    return say(answer, shape->spins ? "spin" : shape->proxied ? "proxy" : "doorbells");
+}
+
+static rondo_status tell_stream_island(rondo_comm *comm, struct answer answer)
+{
+    return say_number(answer, stream_engine_shape_of(comm->stream)->islanders);
+}
+
+static const struct fact {
+    const char *name;
+    rondo_status (*of_process)(struct answer answer);
+    rondo_status (*of_comm)(rondo_comm *comm, struct answer answer);
+    bool needs_gpu;
+} facts[] = {
+    {"settings", .of_process = tell_settings},
+    {"ucx_version", .of_process = tell_ucx_version},
+    {"gpus", .of_process = tell_gpus},
+    {"crowded", .of_comm = tell_crowded},
+    {"shm", .of_comm = tell_shm},
+    {"direct_copy", .of_comm = tell_direct_copy},
+    {"reads_processes", .of_comm = tell_reads_processes},
+    {"reads_heaps", .of_comm = tell_reads_heaps},
+    {"ucx_devices", .of_comm = tell_ucx_devices},
+    {"ucx_cuda", .of_comm = tell_ucx_cuda},
+    {"gpu_bus_id", .of_comm = tell_gpu_bus_id, .needs_gpu = true},
+    {"gpu_uuid", .of_comm = tell_gpu_uuid, .needs_gpu = true},
+    {"stream_protocol", .of_comm = tell_stream_protocol, .needs_gpu = true},
+    {"stream_island", .of_comm = tell_stream_island, .needs_gpu = true},
+};
+
+static rondo_status begin_answer(char *text, size_t bytes)
+{
+    if (!text)
+        return FAIL_NULL("text");
+    if (!bytes)
+        return FAIL(RONDO_ERROR_ARGUMENT, "bytes is 0, which leaves no room for a string");
+    *text = '\0';
+    return RONDO_OK;
+}
+
+static rondo_status tell(const struct fact *fact, rondo_comm *comm, struct answer answer)
+{
+    if (fact->of_process)
+        return fact->of_process(answer);
+    rondo_status status = check_comm(comm, "comm");
+    if (status)
+        return status;
+    if (fact->needs_gpu && !comm->stream)
+        return FAIL(RONDO_ERROR_ARGUMENT, "comm has no GPU, and so no %s; see rondo_comm_attach",
+                    fact->name);
+    return fact->of_comm(comm, answer);
+}
+
+rondo_status rondo_query(rondo_comm *comm, const char *fact, char *text, size_t bytes)
+{
+    rondo_status status = fact ? begin_answer(text, bytes) : FAIL_NULL("fact");
+    if (status)
+        return status;
+    char names[ERROR_TEXT_BYTES] = "";
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        if (!strcmp(facts[i].name, fact))
+            return tell(&facts[i], comm, (struct answer){text, bytes});
+        text_append(names, sizeof names, "%s%s", i ? ", " : "", facts[i].name);
+    }
+    return FAIL(RONDO_ERROR_ARGUMENT, "fact is \"%.80s\", but it must be one of %s", fact, names);
+}
+
+rondo_status rondo_query_path(rondo_comm *comm, int peer, char *text, size_t bytes)
+{
+    rondo_status status;
+    if ((status = begin_answer(text, bytes)) || (status = check_comm(comm, "comm")))
+        return status;
+    if (peer < 0 || peer >= comm->size)
+        return FAIL(RONDO_ERROR_ARGUMENT, "peer is %d, but the ranks are 0 to %d", peer,
+                    comm->size - 1);
+    const struct answer answer = {text, bytes};
+    if (peer == comm->rank)
+        return say(answer, "self");
+    if (comm->shm && comm->node_of[peer] == comm->node_of[comm->rank])
+        return say(answer, "shm");
+    say(answer, "ucx");
+    struct link *link = setup_find_ucx_link(comm);
+    return link ? ucx_list_lanes(link, peer, text, bytes) : RONDO_OK;
+}

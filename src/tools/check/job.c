@@ -1,0 +1,134 @@
+/* Joins the job, takes GPUs if every rank has one, and learns where the ranks are. */
+#include "tools/check/job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Rondo's own deadline is half an hour. Starting many GPUs takes longer than any test. */
+#define START_TIMEOUT "60"
+#define TEST_TIMEOUT "15"
+
+/* A launcher may end all ranks as soon as one fails, so the silent ones let the speaker go first.
+ */
+enum { SILENT_EXIT_MICROSECONDS = 300000 };
+
+/* A failure of the communicator reaches every rank. Rank 1 reports those that may silence rank 0.
+ */
+static bool reports_shared_failure(const struct job *job, const char *error)
+{
+    return job->rank == 0 || (job->rank == 1 && strstr(error, "rank 0 ("));
+}
+
+__attribute__((noreturn)) static void fail(const struct job *job, const char *cause)
+{
+    struct line error = {0};
+    line_add(&error, "%s", cause);
+    bool shared = job->world && rondo_comm_status(job->world);
+    if (job->world && !shared)
+        rondo_comm_abort(job->world, error.text);
+    fflush(stdout);
+    if (!job->world || reports_shared_failure(job, error.text) || !shared)
+        fprintf(stderr, "rondo-check: %s\n", error.text);
+    else
+        usleep(SILENT_EXIT_MICROSECONDS);
+    exit(EXIT_FAILURE);
+}
+
+void must(const struct job *job, rondo_status status)
+{
+    if (status)
+        fail(job, rondo_last_error());
+}
+
+void *job_allocate(const struct job *job, size_t count, size_t bytes)
+{
+    void *memory = calloc(count ? count : 1, bytes);
+    if (!memory)
+        fail(job, "there is no memory for the test");
+    return memory;
+}
+
+struct line job_ask(const struct job *job, const char *fact)
+{
+    struct line answer;
+    must(job, rondo_query(job->world, fact, answer.text, sizeof answer.text));
+    return answer;
+}
+
+int job_ask_number(const struct job *job, const char *fact)
+{
+    struct line answer = job_ask(job, fact);
+    return (int)strtol(answer.text, NULL, 10);
+}
+
+void *job_gather(const struct job *job, const void *mine, size_t bytes)
+{
+    void *all = job->rank == 0 ? job_allocate(job, (size_t)job->size, bytes) : NULL;
+    must(job, rondo_gather(mine, all, bytes, RONDO_BYTE, 0, job->world, rondo_now()));
+    return all;
+}
+
+static void take_gpus(struct job *job, bool host_only)
+{
+    struct line count;
+    if (host_only)
+        line_add(&job->no_gpu, "left alone, for --host");
+    else if (rondo_query(NULL, "gpus", count.text, sizeof count.text))
+        line_add(&job->no_gpu, "none: %s", rondo_last_error());
+    else
+        job->gpus = (int)strtol(count.text, NULL, 10);
+
+    int32_t fewest = job->gpus;
+    must(job,
+         rondo_all_reduce(&fewest, &fewest, 1, RONDO_INT32, RONDO_MIN, job->world, rondo_now()));
+    job->attached = fewest > 0;
+    if (job->attached)
+        must(job, rondo_comm_attach(job->world, RONDO_NEAREST_DEVICE));
+    else if (job->gpus)
+        line_add(&job->no_gpu, "%d, left alone since other ranks have none", job->gpus);
+}
+
+static void trade_places(struct job *job)
+{
+    job->places = job_allocate(job, (size_t)job->size, sizeof *job->places);
+    struct place *mine = &job->places[job->rank];
+    gethostname(mine->host, sizeof mine->host - 1);
+    sched_getaffinity(0, sizeof mine->cpus, &mine->cpus);
+    if (job->attached)
+        must(job, rondo_query(job->world, "gpu_uuid", mine->gpu, sizeof mine->gpu));
+    must(job,
+         rondo_all_gather(mine, job->places, sizeof *mine, RONDO_BYTE, job->world, rondo_now()));
+
+    for (int rank = 0; rank < job->size && job->attached; rank++)
+        job->shares_gpus |= rank != job->rank && !strcmp(job->places[rank].gpu, mine->gpu);
+    must(job, rondo_all_reduce(&job->shares_gpus, &job->shares_gpus, 1, RONDO_BOOL, RONDO_OR,
+                               job->world, rondo_now()));
+}
+
+void job_start(struct job *job, bool host_only)
+{
+    *job = (struct job){0};
+    job->settings = job_ask(job, "settings");
+    const char *timeout = getenv("RONDO_TIMEOUT");
+    bool has_timeout = timeout && *timeout;
+    if (!has_timeout)
+        setenv("RONDO_TIMEOUT", START_TIMEOUT, true);
+    must(job, rondo_init(&job->world));
+    job->rank = rondo_rank(job->world);
+    job->size = rondo_size(job->world);
+    take_gpus(job, host_only);
+    trade_places(job);
+    if (!has_timeout)
+        must(job, rondo_comm_set(job->world, "timeout", TEST_TIMEOUT));
+}
+
+void job_end(struct job *job)
+{
+    /* No rank's exit status reaches the launcher before the report is out. */
+    fflush(stdout);
+    must(job, rondo_barrier(job->world, rondo_now()));
+    free(job->places);
+    rondo_finalize();
+}

@@ -1,0 +1,11 @@
+/* The self-test: every pair of ranks, and then each doubtful one again on its own. */
+#ifndef RONDO_TOOLS_CHECK_PAIRS_H
+#define RONDO_TOOLS_CHECK_PAIRS_H
+
+#include "tools/check/job.h"
+#include "tools/check/options.h"
+
+/* Collective. Rank 0 prints the results, and gets the number of links that are slow or wrong. */
+size_t pairs_test(const struct job *job, bool on_gpu, struct limits limits);
+
+#endif

@@ -1,0 +1,47 @@
+/* Rank 0's judgement of the links. */
+#ifndef RONDO_TOOLS_CHECK_VERDICT_H
+#define RONDO_TOOLS_CHECK_VERDICT_H
+
+#include "tools/check/bounce.h"
+#include "tools/check/options.h"
+
+enum { MOST_LINKS_NAMED = 4 };
+
+/* Links are compared only with those of the same reach. */
+enum reach { WITHIN_NODE, BETWEEN_NODES, REACHES };
+
+static inline enum reach reach_of(const struct job *job, int a, int b)
+{
+    return job_same_node(job, a, b) ? WITHIN_NODE : BETWEEN_NODES;
+}
+
+struct pair {
+    int low, high;
+    struct measure measure;
+    bool alone; /* it has been tested again, while the other ranks rested */
+};
+
+struct verdict {
+    const struct job *job;
+    struct pair *pairs;
+    size_t count;
+    struct measure worst_allowed[REACHES];
+};
+
+struct verdict verdict_open(const struct job *job, const struct measure *rows,
+                            struct limits limits);
+void verdict_close(struct verdict *verdict);
+
+/* Keeps the better times, and any wrong result. */
+void pair_improve(struct pair *pair, struct measure alone);
+
+bool verdict_is_slow(const struct verdict *verdict, const struct pair *pair);
+
+/* Puts the worst links first. */
+void verdict_sort(struct verdict *verdict);
+
+/* Gives the number of links that are slow or wrong. */
+size_t verdict_print(struct verdict *verdict, const struct court *court,
+                     const struct line paths[REACHES]);
+
+#endif
