@@ -9,6 +9,9 @@ static const char *const texts[ADVICE_KINDS] = {
                      "with mpirun or srun --mpi=pmix.",
     [ADVICE_CROWDED] = "There are more ranks than processors, so ranks sleep as they wait. Start "
                        "fewer on a node, or give them more (srun -c).",
+    [ADVICE_BUSY] =
+        "Ranks waited for a processor during much of the test, so its times tell of the "
+        "load more than of the links. Test on idle nodes.",
     [ADVICE_UNBOUND] = "Ranks may run on each other's processors. Bind them: srun "
                        "--cpu-bind=cores, mpirun --bind-to core, or rondo-run without --no-bind.",
     [ADVICE_SHM_OFF] = "Ranks of one node talk through UCX. Add shm to RONDO_TRANSPORTS.",

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_NODES_NAMED = 4, DEVICES_TEXT_BYTES = 8192 };
+enum { MOST_NODES_NAMED = 4, MOST_RESOURCES = 256, DEVICES_TEXT_BYTES = 8192 };
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -103,11 +103,24 @@ static advice_set tell_shm(const struct job *job, struct line *line)
            advice_if(!heaps, ADVICE_CANNOT_READ_HEAPS);
 }
 
-/* Each of the words is a transport and a device, as in "tcp/eth0". */
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Each of the words is a transport and a device, as in "tcp/eth0". UCX's order differs between
+ * nodes that are alike. */
 static void add_transports_and_devices(struct line *line, char *words)
 {
+    char *sorted[MOST_RESOURCES];
+    size_t count = 0;
+    while (words && count < MOST_RESOURCES)
+        sorted[count++] = strsep(&words, " ");
+    qsort(sorted, count, sizeof *sorted, by_name);
+
     struct line transports = {0}, devices = {0};
-    for (char *word; (word = strsep(&words, " "));) {
+    for (size_t i = 0; i < count; i++) {
+        char *word = sorted[i];
         line_add_new_words(&transports, strsep(&word, "/"));
         if (word && !starts_with(word, "memory"))
             line_add_new_words(&devices, word);

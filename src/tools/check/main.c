@@ -1,9 +1,28 @@
 /* rondo-check shows what Rondo uses in a job, tests every pair of ranks, and says what to change.
  */
+#include "tools/check/bounce.h"
 #include "tools/check/facts.h"
 #include "tools/check/pairs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* The share of the test that a rank may spend waiting for a processor without a remark. */
+static const double BUSY_SHARE = 0.25;
+
+/* How long this thread has been ready to run, and not running. It is 0 if the kernel does not say.
+ */
+static double seconds_kept_waiting(void)
+{
+    char text[64] = "";
+    FILE *file = fopen("/proc/self/schedstat", "re");
+    if (!file)
+        return 0;
+    const char *second_number = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    fclose(file);
+    return second_number ? 1e-9 * strtod(second_number, NULL) : 0;
+}
 
 static size_t test_links(const struct job *job, struct limits limits)
 {
@@ -34,7 +53,10 @@ int main(int argc, char **argv)
     struct job job;
     job_start(&job, options.host_only);
     advice_set advice = facts_print(&job);
+    double start = seconds_now(), waited = seconds_kept_waiting();
     size_t bad = test_links(&job, options.limits);
+    waited = seconds_kept_waiting() - waited;
+    advice |= advice_if(job.size > 1 && waited > BUSY_SHARE * (seconds_now() - start), ADVICE_BUSY);
     advice_print(&job, advice | facts_judge_paths(&job));
     if (job.rank == 0)
         print_result(&job, bad);
