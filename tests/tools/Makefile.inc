@@ -1,7 +1,8 @@
 tool_tests = tests/tools/bench.sh tests/tools/compare.sh tests/tools/examples.sh tests/tools/man.sh \
-	tests/tools/check.sh tests/tools/peers.sh tests/tools/table.sh
+	tests/tools/check.sh tests/tools/listings.sh tests/tools/peers.sh tests/tools/table.sh
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests) tests/tools/comparing.sh tests/tools/spoil_mpi.c tests/tools/stand-in
+EXTRA_DIST += tests/tools/listings.awk tests/tools/listings.h
 
 check_PROGRAMS += tests/tools/spoiled-bench
 tests_tools_spoiled_bench_SOURCES = $(rondo_bench_SOURCES) tests/tools/spoil.c
