@@ -50,8 +50,8 @@ const char *__lsan_default_options(void)
 }
 #endif
 
-rondo_status memory_copy(void *to, struct memory to_memory, const void *from,
-                         struct memory from_memory, size_t bytes)
+rondo_status memory_copy_with_device(void *to, struct memory to_memory, const void *from,
+                                     struct memory from_memory, size_t bytes)
 {
     EXPECT(memory_on_device(to_memory) && !memory_on_device(from_memory));
     memcpy(to, from, bytes);
