@@ -154,6 +154,7 @@ __attribute__((flatten)) static rondo_status transfer(struct message_order *orde
     if (status)
         return status;
     int64_t began = trace_begin();
+    submit_show_memory(comm, buffer.memory);
     if (when_on_stream(when))
         status = submit_to_stream(comm, order, &buffer, when);
     else if (when.mode == WHEN_PERSISTENT)

@@ -38,6 +38,7 @@ static rondo_status submit_to_host(rondo_comm *comm, struct collective *call, ro
     rondo_status status = submit_plan(comm, host_engine_planner(comm->host), call);
     if (status)
         return status;
+    submit_show_memory(comm, call->buffers[PLACE_OUTPUT].memory);
     if (!submit_needs_request(when))
         return host_engine_run(comm->host, call);
     struct rondo_request *request;

@@ -6,12 +6,20 @@
 #include "api/when.h"
 #include "base/trace.h"
 #include "comm/setup.h"
+#include "transports/shm/shm.h"
 
 /* What every operation starts with. After a failure here the call has taken no number. */
 static inline rondo_status submit_begin(rondo_comm *comm, rondo_when when)
 {
     when_clear(when);
     return check_comm(comm, "comm");
+}
+
+/* A host-ordered call's buffer on a GPU lets peers lend theirs, with no attachment. */
+static inline void submit_show_memory(rondo_comm *comm, struct memory memory)
+{
+    if (memory_on_device(memory) && comm->shm && comm->shares_gpu_memory)
+        shm_link_show_device(comm->shm, memory.device);
 }
 
 /* For check_base. */

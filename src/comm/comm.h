@@ -64,7 +64,7 @@ struct rondo_comm {
     atomic_bool shrinking; /* its stand-in ranks may be dead, and that is no failure */
     atomic_int setups;     /* under way */
     atomic_int dependents; /* twins, splits and starts under way, which its end waits for */
-    bool crowded, shares_memory;
+    bool crowded, shares_memory, shares_gpu_memory;
     struct site *sites; /* of the local ranks */
     char nic[32];       /* by which this rank should leave its node, as hwloc names it, or empty */
     struct host_engine *host;

@@ -113,6 +113,7 @@ static rondo_status open_host_engine(struct setup *setup, const struct greeting 
     if (!status) {
         comm->shm = near[COLLECTIVES];
         comm->shares_memory = shares;
+        comm->shares_gpu_memory = setup->settings.transports & TRANSPORT_CUDA_IPC;
     }
     return status;
 }

@@ -10,11 +10,11 @@
 /* clang-format off */
 #define FOR_EACH_DRIVER_FUNCTION(X) \
     X(cuCtxEnablePeerAccess) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPopCurrent) \
-    X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetPCIBusId) \
-    X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) \
-    X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute) X(cuGetErrorString) \
-    X(cuGraphAddEventRecordNode) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphGetNodes) \
-    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphUpload) X(cuInit) \
+    X(cuCtxPushCurrent) X(cuDeviceCanAccessPeer) X(cuDeviceGetAttribute) X(cuDeviceGetCount) \
+    X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute) \
+    X(cuGetErrorString) X(cuGraphAddEventRecordNode) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+    X(cuGraphGetNodes) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphUpload) X(cuInit) \
     X(cuIpcCloseMemHandle) X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuLaunchKernelEx) \
     X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemcpyAsync) X(cuMemCreate) \
     X(cuMemExportToShareableHandle) X(cuMemFree) X(cuMemGetAddressRange) \

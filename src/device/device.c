@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "device/plugin.h"
 
+#include <string.h>
+
 #ifdef HAVE_CUDA
 #include "device/cuda_driver.h"
 
@@ -24,6 +26,12 @@ static const rondo_device_table *built_in_table(void)
 const struct device_kernels *device_kernels(const rondo_device_table *table)
 {
     return table == &cuda_table ? &cuda_kernels : NULL;
+}
+
+static bool can_map(const rondo_device_table *table, int reader, int owner)
+{
+    int can = 0;
+    return table == &cuda_table && !driver.cuDeviceCanAccessPeer(&can, reader, owner) && can;
 }
 
 #else
@@ -46,6 +54,12 @@ const struct device_kernels *device_kernels(const rondo_device_table *table)
     return NULL;
 }
 
+static bool can_map(const rondo_device_table *table, int reader, int owner)
+{
+    (void)table, (void)reader, (void)owner;
+    return false;
+}
+
 #endif
 
 rondo_status device_start(const rondo_device_table **table, int *devices)
@@ -56,4 +70,18 @@ rondo_status device_start(const rondo_device_table **table, int *devices)
 const rondo_device_table *device_table(void)
 {
     return plugin_is_named() ? plugin_table() : built_in_table();
+}
+
+bool device_is_reached(int device, const uint8_t uuid[DEVICE_UUID_BYTES])
+{
+    const rondo_device_table *table;
+    int devices;
+    if (device_start(&table, &devices))
+        return false;
+    for (int reader = 0; reader < devices; reader++) {
+        rondo_device_info gpu;
+        if (!table->describe(reader, &gpu) && !memcmp(gpu.uuid, uuid, sizeof gpu.uuid))
+            return reader == device || can_map(table, reader, device);
+    }
+    return false;
 }

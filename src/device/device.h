@@ -6,7 +6,7 @@
 
 #include <rondo/device.h>
 
-enum { DEVICE_LIMIT = 64 };
+enum { DEVICE_LIMIT = 64, DEVICE_UUID_BYTES = sizeof((rondo_device_info *)0)->uuid };
 
 /* Starts the driver, or the plug-in that RONDO_DEVICE_PLUGIN names. RONDO_ERROR_UNSUPPORTED says
  * whether the build, driver or GPU is missing, or what is wrong with the plug-in. */
@@ -14,6 +14,10 @@ rondo_status device_start(const rondo_device_table **table, int *devices);
 
 /* The table, if a driver or plug-in loads, without starting it; else NULL. */
 const rondo_device_table *device_table(void);
+
+/* Whether the GPU with that id is `device`, or one in this process's sight that can map its memory.
+ */
+bool device_is_reached(int device, const uint8_t uuid[DEVICE_UUID_BYTES]);
 
 struct launch {
     void *kernel;

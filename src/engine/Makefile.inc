@@ -2,7 +2,7 @@ noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = src/engine/collective.h src/engine/planner.c src/engine/planner.h \
 	src/engine/request.c src/engine/request.h \
 	src/engine/host/host.c src/engine/host/host.h src/engine/host/run.c src/engine/host/run.h \
-	src/engine/host/brief.c src/engine/stream/budget.c \
+	src/engine/host/brief.c src/engine/host/census.c src/engine/stream/budget.c \
 	src/engine/stream/doorbell.c src/engine/stream/exchange.c src/engine/stream/order.c \
 	src/engine/stream/engine.c src/engine/stream/internal.h src/engine/stream/launch.c \
 	src/engine/stream/meeting.c src/engine/stream/proxy.c src/engine/stream/proxy.h \

@@ -163,7 +163,7 @@ static const test tests[] = {
      "1,2,3,4,8 threads; 2,3,4,8 processes; 3,8 threads RONDO_DIRECT_COPY=0;"
      "2,3,4,8 threads" UCX "; 2,3,4,8 processes" UCX},
     {"each algorithm is right from the host at every size", sweep_by_host,
-     "3 threads; 4 processes; 3 threads" UCX "; 2 processes" UCX},
+     "3 threads; 4 processes; 2 unattached processes; 3 threads" UCX "; 2 processes" UCX},
     {"pinned, managed and pool memory work, alone and mixed", kinds_of_memory, EACH_PATH},
     {"pageable memory is refused on a stream and taken from the host", pageable_beside_device,
      "2 threads"},

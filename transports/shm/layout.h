@@ -5,6 +5,7 @@
 #ifndef RONDO_TRANSPORTS_SHM_LAYOUT_H
 #define RONDO_TRANSPORTS_SHM_LAYOUT_H
 
+#include "device/device.h"
 #include "transports/shm/queue.h"
 #include "transports/shm/shm.h"
 #include "transports/shm/view.h"
@@ -13,6 +14,8 @@
 struct desk {
     alignas(APART) atomic_bool reads_processes; /* process_vm_readv works from here */
     atomic_bool reads_devices, reads_heaps;
+    atomic_bool shows_gpu; /* its release publishes `gpu` */
+    uint8_t gpu[DEVICE_UUID_BYTES];
     struct heap_name heap; /* written once; the cell of the first loan from there publishes it */
 
     /* A borrower sets `borrowing` and then reads the lender's `withdrawn`; a lender that gives up
@@ -40,8 +43,13 @@ struct shm_link {
     int *index_of; /* by rank, from first_rank */
     struct shm_member *members;
     bool one_process, broken;
-    atomic_bool lends;        /* any thread may change it; it orders nothing */
-    atomic_int device;        /* likewise; the desk's reads_devices publishes it */
+    atomic_bool lends;         /* any thread may change it; it orders nothing */
+    atomic_int device;         /* likewise; the desk's reads_devices or shows_gpu publishes it */
+    atomic_flag has_shown_gpu; /* it orders nothing */
+
+    /* By member: the device last asked about, plus 1, and negated if its GPU does not reach it. */
+    signed char *reached_from;
+
     int lending;              /* the outlets that are */
     struct shm_link *sibling; /* the segment's next link */
     char *segment;

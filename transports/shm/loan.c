@@ -124,16 +124,33 @@ static bool stays_in_process(const struct shm_link *link, int outlet)
     return outlet == link->self ? link->one_process : link->members[outlet].same_process;
 }
 
-static bool readers_can_read(const struct shm_link *link, int outlet, enum means means)
+/* Without an attachment nobody has tried it, so a member in another container gets a copy. */
+static bool reads_device(const struct shm_link *link, int member, int device)
 {
-    for (int member = 0; member < link->count; member++) {
-        const struct desk *desk = desk_of(link, member);
-        const atomic_bool *able = means == BY_DEVICE    ? &desk->reads_devices
-                                  : means == BY_MAPPING ? &desk->reads_heaps
-                                                        : &desk->reads_processes;
-        if (reads_outlet(link, outlet, member) && !*able)
+    const struct desk *desk = desk_of(link, member);
+    if (desk->reads_devices || !desk->shows_gpu || !link->members[member].pid)
+        return desk->reads_devices;
+    signed char *known = &link->reached_from[member];
+    if (abs(*known) != device + 1)
+        *known = (signed char)(device_is_reached(device, desk->gpu) ? device + 1 : -device - 1);
+    return *known > 0;
+}
+
+static bool can_read(const struct shm_link *link, int member, struct memory memory,
+                     enum means means)
+{
+    const struct desk *desk = desk_of(link, member);
+    return means == BY_DEVICE    ? reads_device(link, member, memory.device)
+           : means == BY_MAPPING ? desk->reads_heaps
+                                 : desk->reads_processes;
+}
+
+static bool readers_can_read(const struct shm_link *link, int outlet, struct memory memory,
+                             enum means means)
+{
+    for (int member = 0; member < link->count; member++)
+        if (reads_outlet(link, outlet, member) && !can_read(link, member, memory, means))
             return false;
-    }
     return true;
 }
 
@@ -144,12 +161,13 @@ static bool worth_lending(const struct shm_link *link, int outlet, struct memory
         return memory_on_device(memory) || bytes >= THREAD_LOAN_FROM;
     if (memory_on_device(memory))
         return memory.exportable && bytes >= DEVICE_LOAN_FROM &&
-               readers_can_read(link, outlet, BY_DEVICE);
-    if (in_heap(memory) && bytes >= HEAP_LOAN_FROM && readers_can_read(link, outlet, BY_MAPPING))
+               readers_can_read(link, outlet, memory, BY_DEVICE);
+    if (in_heap(memory) && bytes >= HEAP_LOAN_FROM &&
+        readers_can_read(link, outlet, memory, BY_MAPPING))
         return true;
     bool few_readers = outlet != link->self || link->count <= 1 + PROCESS_LOAN_READERS;
     return few_readers && may_call && bytes >= PROCESS_LOAN_FROM && bytes < PROCESS_LOAN_BELOW &&
-           readers_can_read(link, outlet, BY_SYSTEM_CALL);
+           readers_can_read(link, outlet, memory, BY_SYSTEM_CALL);
 }
 
 size_t loan_size(const struct shm_link *link, int outlet, struct memory memory, size_t bytes,

@@ -258,6 +258,7 @@ static void close_link(struct link *base)
     for (int i = 0; link->inlets && i < 2 * link->count; i++)
         free(link->inlets[i].buffer);
     loans_close(link);
+    free(link->reached_from);
     free(link->senders);
     free(link->inlets);
     free(link->outlets);
@@ -368,15 +369,16 @@ static rondo_status open_link(int fd, const struct shm_member *members, int coun
         .index_of = calloc((size_t)(members[count - 1].rank - members[0].rank) + 1, sizeof(int)),
         .members = calloc((size_t)count, sizeof *members),
         .senders = calloc((size_t)count, sizeof(int)),
+        .reached_from = calloc((size_t)count, 1),
         .lends = true,
         .desk_bytes = desk_size(count),
         .outlets = calloc((size_t)count, sizeof(struct outlet)),
         .inlets = calloc(2 * (size_t)count, sizeof(struct inlet)),
     };
-    rondo_status status =
-        link->index_of && link->members && link->senders && link->outlets && link->inlets
-            ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
-            : FAIL_NO_MEMORY("a shared-memory link");
+    rondo_status status = link->index_of && link->members && link->senders && link->reached_from &&
+                                  link->outlets && link->inlets
+                              ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
+                              : FAIL_NO_MEMORY("a shared-memory link");
     if (status) {
         close_link(&link->link);
         return status;
@@ -416,5 +418,20 @@ void shm_link_use_device(struct link *first, int device)
     for (struct shm_link *link = shm(first); link; link = link->sibling) {
         link->device = device;
         desk_of(link, link->self)->reads_devices = true;
+    }
+}
+
+void shm_link_show_device(struct link *first, int device)
+{
+    rondo_device_info gpu;
+    if (atomic_flag_test_and_set(&shm(first)->has_shown_gpu) ||
+        desk_of(shm(first), shm(first)->self)->reads_devices ||
+        device_table()->describe(device, &gpu))
+        return;
+    for (struct shm_link *link = shm(first); link; link = link->sibling) {
+        struct desk *desk = desk_of(link, link->self);
+        link->device = device;
+        memcpy(desk->gpu, gpu.uuid, sizeof desk->gpu);
+        desk->shows_gpu = true;
     }
 }

@@ -39,4 +39,8 @@ void shm_link_allow_loans(struct link *first, bool allowed);
 /* Says that this rank's GPU reaches those of all members, which may then lend it GPU buffers. */
 void shm_link_use_device(struct link *first, int device);
 
+/* Says only that this rank works on that GPU. Members whose GPUs it is known to reach may then lend
+ * it their buffers. The first device counts, and any thread may call it. */
+void shm_link_show_device(struct link *first, int device);
+
 #endif

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #define SHARED_MEMORY_SLICE (256 * KIB)
-#define WIDE_SLICE (4 * MIB)
 
 struct host_engine {
     alignas(2 * CACHE_LINE) struct strand *strand; /* its lock guards the queue, run and links */

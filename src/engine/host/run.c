@@ -71,33 +71,6 @@ static bool begin_round(struct run *run)
     return true;
 }
 
-static bool settle(struct link *link)
-{
-    return !link || link->operations->settled(link);
-}
-
-bool run_advance(struct run *run)
-{
-    if (run->is_brief)
-        return brief_advance(run);
-    const struct routes *routes = run->routes;
-    const struct step *steps = run->call->plan->steps;
-    if (routes->far)
-        run->network_busy = routes->far->operations->progress(routes->far);
-    while (run->unfinished || begin_round(run)) {
-        int i = run->first;
-        for (; i < run->end && !steps[i].receives; i++)
-            (step_computes(&steps[i]) ? step_combine : step_push)(run, &steps[i]);
-        if (i < run->end && (run->end - i > 1 || steps[i].sources > 2))
-            prefetch_arrivals(run, i);
-        for (; i < run->end; i++)
-            (step_computes(&steps[i]) ? step_combine : step_pull)(run, &steps[i]);
-        if (run->unfinished || fault_status(routes->fault))
-            return false;
-    }
-    return settle(routes->near) && settle(routes->far);
-}
-
 static size_t work_blocks(const struct collective *call)
 {
     const struct plan *plan = call->plan;
@@ -107,8 +80,9 @@ static size_t work_blocks(const struct collective *call)
 
 /* Every rank must arrive at the same slices. A plan that only copies, in one round, has no pipeline
  * to fill, so its blocks stay whole and can be lent whole. */
-static size_t slice_size(const struct routes *routes, const struct collective *call)
+static size_t slice_size(const struct run *run)
 {
+    const struct collective *call = run->call;
     size_t element = collective_traits(call) & HAS_OP ? call->element_bytes : 1;
     size_t whole = max_size(call->longest_block, 1), blocks = work_blocks(call);
     if (whole <= CACHE_LINE * element && element <= 16)
@@ -118,8 +92,8 @@ static size_t slice_size(const struct routes *routes, const struct collective *c
     if (call->plan->rounds <= 1 && !blocks)
         return whole;
     /* A source that comes through shared memory as one message is reduced where it lies. */
-    size_t most =
-        call->plan->gathered && routes->slice_bytes < MIB ? SHORTEST_SLICE : routes->slice_bytes;
+    size_t most = run->census.on_gpus ? WIDE_SLICE : run->routes->slice_bytes;
+    most = call->plan->gathered && most < MIB ? SHORTEST_SLICE : most;
     most = min_size(most, WORK_LIMIT / max_size(blocks, 1));
     return min_size(whole, max_size(round_down(most, unit), unit));
 }
@@ -156,6 +130,7 @@ static bool reduces_on_device(const struct collective *call, const struct layout
 static rondo_status make_room(struct run *run)
 {
     const struct collective *call = run->call;
+    run->slice_bytes = slice_size(run);
     size_t places = (size_t)call->plan->place_count, bytes = work_blocks(call) * run->slice_bytes;
     if (!provide(&run->cursors, &run->cursor_bytes, places * sizeof *run->cursors) ||
         !provide(&run->operands, &run->operand_bytes, places * sizeof *run->operands))
@@ -175,11 +150,49 @@ rondo_status run_start(struct run *run, const struct collective *call)
         return RONDO_OK;
     run->call = call;
     run->slice_start = 0;
-    run->slice_bytes = slice_size(run->routes, call);
     run->first = run->end = run->unfinished = 0;
     run->past_cache = call->buffers[PLACE_OUTPUT].bytes >= CACHED_OUTPUT;
     run->is_brief = false;
-    return make_room(run);
+    return census_start(run) ? RONDO_OK : make_room(run);
+}
+
+static bool settle(struct link *link)
+{
+    return !link || link->operations->settled(link);
+}
+
+static bool finish_census(struct run *run)
+{
+    if (!census_advance(run))
+        return false;
+    rondo_status status = make_room(run);
+    if (status)
+        run->routes->fault->raise(run->routes->fault, status);
+    return !status;
+}
+
+bool run_advance(struct run *run)
+{
+    if (run->is_brief)
+        return brief_advance(run);
+    if (run->census.open && !finish_census(run))
+        return false;
+    const struct routes *routes = run->routes;
+    const struct step *steps = run->call->plan->steps;
+    if (routes->far)
+        run->network_busy = routes->far->operations->progress(routes->far);
+    while (run->unfinished || begin_round(run)) {
+        int i = run->first;
+        for (; i < run->end && !steps[i].receives; i++)
+            (step_computes(&steps[i]) ? step_combine : step_push)(run, &steps[i]);
+        if (i < run->end && (run->end - i > 1 || steps[i].sources > 2))
+            prefetch_arrivals(run, i);
+        for (; i < run->end; i++)
+            (step_computes(&steps[i]) ? step_combine : step_pull)(run, &steps[i]);
+        if (run->unfinished || fault_status(routes->fault))
+            return false;
+    }
+    return settle(routes->near) && settle(routes->far);
 }
 
 void run_free(struct run *run)

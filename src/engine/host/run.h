@@ -12,6 +12,9 @@
 #define WORK_LIMIT (32 * MIB)
 #define SHORTEST_SLICE (64 * KIB)
 
+/* A slice for a GPU or a network, where each step takes tens of microseconds. */
+#define WIDE_SLICE (4 * MIB)
+
 /* The ways out of a rank. */
 struct routes {
     const struct layout *layout;
@@ -45,6 +48,13 @@ struct brief {
     const void *operands[MOST_TERMS];
 };
 
+/* How the ranks of a communicator without a device find out that they reduce GPU buffers. */
+struct census {
+    bool open;
+    int heard;    /* the ranks, this one first, whose answer has been counted */
+    bool on_gpus; /* the last one's result, which holds until the next */
+};
+
 /* Starts with only its routes. It keeps its memory from one call to the next. */
 struct run {
     const struct routes *routes;
@@ -69,6 +79,7 @@ struct run {
     struct reducer *reducer;
 
     struct brief brief;
+    struct census census;
 };
 
 /* The call must stay where it is until it is complete. */
@@ -83,6 +94,10 @@ bool brief_run(struct run *run, const struct strand *strand);
 
 /* For when their plans have gone. */
 void brief_forget(struct brief *brief);
+
+/* The first says whether the call needs a census, and the second whether that has ended. */
+bool census_start(struct run *run);
+bool census_advance(struct run *run);
 
 /* Does what can be done without waiting, and sets `moved` if that was anything. True once the call
  * is complete. A failure goes to the fault. */
