@@ -21,7 +21,7 @@ reports() {
     env "${@:2}" >"$scratch/out" 2>&1
     local status=$?
     cat "$scratch/out"
-    [ $status = "$wanted" ] || ! echo "the status is $status" || return
+    [[ $status =~ ^($wanted)$ ]] || ! echo "the status is $status" || return
     sed -z 's/\n  */ /g; s/  */ /g' "$scratch/out" >"$scratch/joined"
     for pattern in "${patterns[@]}"; do
         if [[ $pattern == !* ]]; then
@@ -69,8 +69,9 @@ check "it names a link that is slower than its limit" \
     reports 1 '^SLOW rank 0 .* and rank 1 .* us \(limit 1000\)' -- SPOIL=slow FROM=1 \
     "$TEST_RUN" -n 2 "$spoiled" --host
 check "a rank's many bad links are summed up" sums_up
+# The launcher may see either rank end first.
 check "it names a rank that dies" \
-    reports 137 '^rondo-check: .*rank 0 \(.*has died' -- SPOIL=kill FROM=0 \
+    reports '1|137' '^rondo-check: .*rank 0 \(.*has died' -- SPOIL=kill FROM=0 \
     "$TEST_RUN" -n 2 "$spoiled" --host
 for words in '--latency -1' '--factor 1' '--bandwidth fast' --latency --colour extra; do
     # shellcheck disable=SC2086 # there may be two
