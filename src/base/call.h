@@ -87,8 +87,8 @@ enum {
     SIGNATURE_ORDERING = 3,     /* these bits hold the ordering */
     SIGNATURE_REFUSED = 1 << 2, /* the call took its number, but its arguments were bad */
     SIGNATURE_REPRODUCIBLE = 1 << 3,
-    SIGNATURE_DETAIL_SHIFT =
-        4, /* the low bits of an opaque element's size, or a message's receiver */
+    /* The detail is the low bits of an opaque element's size, or a message's receiver. */
+    SIGNATURE_DETAIL_SHIFT = 4,
     SIGNATURE_DETAIL_MASK = (1 << 26) - 1,
     SIGNATURE_RESERVED = 1 << 30 /* for whoever carries the signature, and 0 on arrival */
 };

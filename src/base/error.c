@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,14 +18,18 @@ void error_write(const char *format, ...)
     memcpy(last_error, text, strlen(text) + 1);
 }
 
+bool errno_is_shortage(int cause)
+{
+    return cause == ENOMEM || cause == ENOSPC || cause == EMFILE || cause == ENFILE ||
+           cause == ENOBUFS;
+}
+
 rondo_status error_from_errno(rondo_status otherwise, const char *what)
 {
     int cause = errno;
-    bool ran_out = cause == ENOMEM || cause == ENOSPC || cause == EMFILE || cause == ENFILE ||
-                   cause == ENOBUFS;
     char text[128];
     error_write("%s: %s", what, strerror_r(cause, text, sizeof text));
-    return ran_out ? RONDO_ERROR_NO_MEMORY : otherwise;
+    return errno_is_shortage(cause) ? RONDO_ERROR_NO_MEMORY : otherwise;
 }
 
 rondo_status first_error_note(struct first_error *first, rondo_status status)

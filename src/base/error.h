@@ -5,6 +5,7 @@
 #include "base/util.h"
 
 #include <rondo/status.h>
+#include <stdbool.h>
 
 enum { ERROR_TEXT_BYTES = 640 };
 
@@ -15,8 +16,9 @@ void error_write(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
 #define FAIL(status, ...) (error_write(__VA_ARGS__), (status))
 #define FAIL_NO_MEMORY(what) FAIL(RONDO_ERROR_NO_MEMORY, "there is no memory for %s", what)
 
-/* Fails with "<what>: <errno's text>". The status is RONDO_ERROR_NO_MEMORY where errno says that
- * memory, space or descriptors ran out. */
+/* Whether an errno says that memory, space or descriptors ran out. */
+bool errno_is_shortage(int cause);
+/* Fails with "<what>: <errno's text>". The status of a shortage is RONDO_ERROR_NO_MEMORY. */
 rondo_status error_from_errno(rondo_status otherwise, const char *what);
 
 /* The first of several failures, for work that must go on after one. Starts with its status 0. */

@@ -3,10 +3,9 @@
 
 #include "base/error.h"
 #include "base/registry.h"
+#include "base/text.h"
 #include "base/types.h"
 #include "base/util.h"
-
-#include <stdio.h>
 
 static const char *const names[] = {
     [RONDO_SUM] = "sum", [RONDO_PRODUCT] = "product", [RONDO_MIN] = "min",
@@ -77,10 +76,9 @@ static unsigned operators_for(rondo_type type)
 static rondo_status refuse(const char *op_name, const char *type_name, unsigned allowed)
 {
     char list[64] = "";
-    size_t length = 0;
     for (size_t op = 0; op < COUNT_OF(names); op++)
         if (allowed >> op & 1)
-            length += (size_t)snprintf(list + length, sizeof list - length, "%s, ", names[op]);
+            text_append(list, sizeof list, "%s, ", names[op]);
     return FAIL(RONDO_ERROR_ARGUMENT,
                 "op is %s, which cannot reduce %s; that type takes %s%s an operator from "
                 "rondo_op_create",

@@ -13,3 +13,8 @@ void text_append(char *text, size_t bytes, const char *format, ...)
     vsnprintf(text + used, bytes - used, format, arguments);
     va_end(arguments);
 }
+
+void text_append_item(char *text, size_t bytes, const char *separator, const char *item)
+{
+    text_append(text, bytes, "%s%s", *text ? separator : "", item);
+}

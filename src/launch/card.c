@@ -2,12 +2,12 @@
 #include "launch/card.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -77,16 +77,14 @@ static bool is_wanted(const struct ifaddrs *interface, const char *name)
 
 static rondo_status refuse_interface(const char *name, const struct ifaddrs *interfaces)
 {
-    char list[256] = "none";
-    size_t used = 0;
-    for (const struct ifaddrs *each = interfaces; each && used < sizeof list; each = each->ifa_next)
+    char list[256] = "";
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
         if (is_usable(each))
-            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
-                                     each->ifa_name);
+            text_append_item(list, sizeof list, ", ", each->ifa_name);
     return FAIL(RONDO_ERROR_ARGUMENT,
                 "the interface setting (RONDO_INTERFACE) is \"%s\", but the interfaces that are up "
                 "with an IPv4 address are: %s",
-                name, list);
+                name, *list ? list : "none");
 }
 
 rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_ADDRESSES])
@@ -103,4 +101,12 @@ rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_
     if (count == 0)
         addresses[0] = htonl(INADDR_LOOPBACK);
     return status;
+}
+
+int card_count_addresses(const struct card *card)
+{
+    int count = 0;
+    while (card->port != 0 && count < CARD_ADDRESSES && card->addresses[count] != 0)
+        count++;
+    return count;
 }

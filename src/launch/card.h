@@ -13,6 +13,8 @@ rondo_status card_make(struct card *card);
  * other. */
 rondo_status card_find_addresses(const char *interface, uint32_t addresses[CARD_ADDRESSES]);
 
+/* Those by which a process can be dialed: none until it listens on the network. */
+int card_count_addresses(const struct card *card);
 /* Whether it is an IPv4 address that might lead to other nodes. */
 bool card_may_show(const struct ifaddrs *interface);
 

@@ -91,8 +91,7 @@ bool channel_peek(void *data, size_t bytes);
 /* Whether the system has all that is queued. */
 bool channel_flushed(void);
 
-/* Waits at most that long until it has. Another thread must be polling.
- */
+/* Waits at most that long until it has. Another thread must be polling. */
 void channel_flush(double seconds);
 
 #endif

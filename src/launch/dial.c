@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "launch/card.h"
 #include "launch/sockets.h"
 
 #include <errno.h>
@@ -15,12 +16,6 @@ static const double TCP_RETRY_SECONDS = 0.2;
 /* A refusal may come from the wrong machine, where networks share a range of addresses. So the
  * other addresses get this long, which lets TCP repeat a lost SYN. */
 static const double AFTER_REFUSAL_SECONDS = 1.5;
-
-static bool is_shortage(int cause)
-{
-    return cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS ||
-           cause == ENOSPC;
-}
 
 static bool say_hello(struct connection *connection)
 {
@@ -37,7 +32,7 @@ static int try_local(struct process *process)
         int cause = errno;
         if (cause == ECONNREFUSED)
             process_end(process, HAS_DIED);
-        else if (cause != EAGAIN && !is_shortage(cause)) /* EAGAIN is a full backlog */
+        else if (cause != EAGAIN && !errno_is_shortage(cause)) /* EAGAIN is a full backlog */
             process_end(process, CANNOT_BE_REACHED);
         return cause;
     }
@@ -73,25 +68,17 @@ static int try_address(struct process *process, int address)
     return 0;
 }
 
-static int count_addresses(const struct card *card)
-{
-    int count = 0;
-    while (card->port != 0 && count < CARD_ADDRESSES && card->addresses[count] != 0)
-        count++;
-    return count;
-}
-
 /* Returns 0, or the errno of a shortage that left nothing under way. */
 static int try_all(struct process *process, double now)
 {
     struct dial *dial = &process->dial;
     bool local = process_is_local(process);
     int cause = local ? try_local(process) : 0;
-    for (int i = 0; !local && i < count_addresses(&process->card); i++)
+    for (int i = 0; !local && i < card_count_addresses(&process->card); i++)
         if (!((dial->under_way | dial->refused) >> i & 1))
             cause = try_address(process, i);
     dial->retry_at = now + (local ? LOCAL_RETRY_SECONDS : TCP_RETRY_SECONDS);
-    return is_shortage(cause) && !dial->under_way ? cause : 0;
+    return errno_is_shortage(cause) && !dial->under_way ? cause : 0;
 }
 
 rondo_status dial_start(struct process *process)
@@ -131,7 +118,7 @@ static bool awaits_welcome(const struct process *process)
 static const char *judge_tcp(const struct process *process, double now)
 {
     const struct dial *dial = &process->dial;
-    int count = count_addresses(&process->card);
+    int count = card_count_addresses(&process->card);
     if (count == 0)
         return "is on another node and does not listen on the network";
     if (awaits_welcome(process))

@@ -13,7 +13,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,7 +20,7 @@
 /* A rank that is stopped just after the exchange holds the others up no longer than this. */
 static const double LATCH_SECONDS = 5;
 
-/* Its libevent exits if it lacks one. */
+/* PMIx's libevent exits if it lacks one. */
 enum { PMIX_DESCRIPTORS = 16 };
 
 static struct job the_job;
@@ -29,8 +28,7 @@ static pid_t joined_by; /* 0, or the process that has tried to join through PMIx
 static bool pmix_held;  /* PMIx counts its users, so an MPI library may hold it as well */
 
 /* The other ranks have moved on from a failed exchange, so the failure stands. */
-static rondo_status failure;
-static char failure_text[ERROR_TEXT_BYTES];
+static struct first_error failure;
 
 static long number_in(const char *variable)
 {
@@ -219,16 +217,15 @@ rondo_status job_join(double timeout, const struct job **job)
     if (joined_by && joined_by != getpid())
         return FAIL(RONDO_ERROR_LAUNCH,
                     "this process was forked from a rank, and is no rank of the job itself");
-    if (failure)
-        return FAIL(failure, "%s", failure_text);
+    if (failure.status)
+        return first_error_report(&failure);
 
     /* The channel of a forked child is new, and its parent's job of one is not its own. */
     bool joined = the_job.processes && the_job.processes[the_job.rank] == channel_self();
     rondo_status status = RONDO_OK;
     if (!joined && getenv("PMIX_NAMESPACE")) {
         joined_by = getpid();
-        if ((status = failure = join_through_pmix(timeout)))
-            snprintf(failure_text, sizeof failure_text, "%s", rondo_last_error());
+        status = first_error_note(&failure, join_through_pmix(timeout));
     } else if (!joined) {
         status = join_alone();
     }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "launch/card.h"
 #include "launch/sockets.h"
 
@@ -56,7 +57,7 @@ static void take_answer(struct pollfd *knock, struct sources *sources)
 static int start_knocking(const struct card *peer, struct pollfd knocks[CARD_ADDRESSES])
 {
     int count = 0;
-    for (int i = 0; peer->port != 0 && i < CARD_ADDRESSES && peer->addresses[i] != 0; i++) {
+    for (int i = 0; i < card_count_addresses(peer); i++) {
         if (socket_address_is_own(peer->addresses[i]))
             continue;
         knocks[count] =
@@ -107,9 +108,8 @@ static void add_to(char *list, const struct survey *survey, const char *label)
 {
     char name[32];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(label, ":"), label);
-    size_t used = strlen(list);
     if (!survey_lists(survey->useful, name) && !survey_lists(survey->useless, name))
-        snprintf(list + used, SURVEY_TEXT_BYTES - used, "%s%s", used ? "," : "", name);
+        text_append_item(list, SURVEY_TEXT_BYTES, ",", name);
 }
 
 static bool is_source(const struct ifaddrs *interface, const struct sources *sources)
