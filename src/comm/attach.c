@@ -43,7 +43,7 @@ static rondo_status nearest_device(const struct setup *setup, const rondo_device
             return status;
         memcpy(bus_ids[i], info.bus_id, BUS_ID_BYTES);
     }
-    const char *file = setup->settings.topology[0] ? setup->settings.topology : NULL;
+    const char *file = settings_topology_file(&setup->settings);
     return topology_nearest_gpu(file, comm->sites, comm->local_size, comm->local_rank,
                                 (const char(*)[BUS_ID_BYTES])bus_ids, devices, device);
 }

@@ -63,14 +63,18 @@ const char *name_call(const struct signature *call, char text[CALL_TEXT_BYTES])
     return text;
 }
 
+/* Of a rank that waits: the call, on this communicator or on another. */
+static const char *name_wait(const struct whereabouts *said, char text[CALL_TEXT_BYTES])
+{
+    return said->stuck.call ? name_call(&said->stuck, text) : said->elsewhere;
+}
+
 static void explain_absence(const struct signature *call, const struct whereabouts *said,
                             char *text, size_t bytes)
 {
     char stuck[CALL_TEXT_BYTES];
-    if (said->stuck.call)
-        snprintf(text, bytes, "has not called it; it waits in %s", name_call(&said->stuck, stuck));
-    else if (*said->elsewhere)
-        snprintf(text, bytes, "has not called it; it waits in %s", said->elsewhere);
+    if (waits(said))
+        snprintf(text, bytes, "has not called it; it waits in %s", name_wait(said, stuck));
     else if (said->last.call)
         snprintf(text, bytes, "has not called it; its last was %s, call %u",
                  signature_operation(&said->last), said->last.call);
@@ -128,10 +132,8 @@ static void explain_partner(const rondo_comm *comm, int rank, char *text, size_t
         snprintf(text, bytes, "has left");
     else if (!reply->came)
         snprintf(text, bytes, "does not answer; it is stopped or cut off");
-    else if (reply->said.stuck.call)
-        snprintf(text, bytes, "waits in %s", name_call(&reply->said.stuck, call));
-    else if (*reply->said.elsewhere)
-        snprintf(text, bytes, "waits in %s", reply->said.elsewhere);
+    else if (waits(&reply->said))
+        snprintf(text, bytes, "waits in %s", name_wait(&reply->said, call));
     else if (reply->said.last.call)
         snprintf(text, bytes, "waits in no call on it; its last collective was %s",
                  name_call(&reply->said.last, call));

@@ -56,6 +56,14 @@ rondo_comm *comms_find(uint64_t id, const rondo_comm *after)
     return comm;
 }
 
+rondo_comm *comms_find_rank(uint64_t id, int rank)
+{
+    rondo_comm *comm = comms_find(id, NULL);
+    while (comm && comm->rank != rank)
+        comm = comms_find(id, comm);
+    return comm;
+}
+
 static void enter_bucket(rondo_comm *comm)
 {
     comm->next_in_bucket = *bucket_of(comm->id);
@@ -72,7 +80,7 @@ static void leave_bucket(const rondo_comm *comm)
 
 uint64_t comm_new_lineage(void)
 {
-    static _Atomic uint64_t last;
+    static _Atomic uint64_t last; /* it orders nothing */
     return ++last;
 }
 

@@ -48,9 +48,8 @@ struct rondo_comm {
      */
     atomic_bool formed;
     int rank, size, ring_id;
-    atomic_int device;
-    struct process **processes; /* of each rank, as are the next three */
-    struct roll_call *roll_call;
+    atomic_int device;          /* it orders nothing */
+    struct process **processes; /* of each rank, as are the next two */
     uint64_t *process_ids;
     int *node_of; /* the lowest rank on the same node */
     int *locals;  /* the ranks on this node, in order */
@@ -59,9 +58,11 @@ struct rondo_comm {
 
     /* Set-up fills these in. Its release of `ready` lets calls use them. */
     atomic_bool ready;
+    /* These three order nothing. */
     atomic_bool greeted; /* every rank is known to have made it */
     atomic_bool closing;
     atomic_bool shrinking; /* its stand-in ranks may be dead, and that is no failure */
+    /* Each fall of these two pairs with the load in comm_destroy, which then frees it. */
     atomic_int setups;     /* under way */
     atomic_int dependents; /* twins, splits and starts under way, which its end waits for */
     bool crowded, shares_memory, shares_gpu_memory;
@@ -69,8 +70,9 @@ struct rondo_comm {
     char nic[32];       /* by which this rank should leave its node, as hwloc names it, or empty */
     struct host_engine *host;
     struct link *shm;
-    _Atomic(struct stream_engine *) stream;
-    atomic_bool mixed; /* some of its ranks have a GPU and some do not, so it has no streams */
+    _Atomic(struct stream_engine *) stream; /* its store releases the started engine to any load */
+    /* Some of its ranks have a GPU and some do not, so it has no streams. It orders nothing. */
+    atomic_bool mixed;
 
     /* Guards `health`, `order`, `children`, `shrinks`, the settings that are not atomic, and the
      * end of `stream`. It is taken after the list's lock, and nothing blocks under it. */
@@ -85,7 +87,8 @@ struct rondo_comm {
     struct rondo_comm *next_twin, **twin_place;
     uint32_t twin_number;
 
-    struct inquiry *inquiry; /* the monitor's, as are the next two */
+    struct inquiry *inquiry; /* the monitor's, as are the next three */
+    struct roll_call *roll_call;
     double next_inquiry;
     struct told told[RUMOURS_AT_ONCE];
     struct rondo_comm *next, **place;
@@ -120,6 +123,12 @@ bool comm_idle(const rondo_comm *comm);
 /* Lets its pending calls finish, tells its peers that it has left, and frees it. */
 void comm_destroy(rondo_comm *comm);
 
+/* The communicator that the program knows: a twin's parent, or else this one. */
+static inline const rondo_comm *comm_principal(const rondo_comm *comm)
+{
+    return comm->elder ? comm->elder : comm;
+}
+
 /* A machine is one node, unless the node_size setting divides it. */
 static inline bool comm_same_machine(const rondo_comm *comm, int a, int b)
 {
@@ -135,6 +144,7 @@ void comms_unlock(void);
 
 /* Under that lock: this process's next rank with the id, or its first after NULL. */
 rondo_comm *comms_find(uint64_t id, const rondo_comm *after);
+rondo_comm *comms_find_rank(uint64_t id, int rank); /* or NULL */
 rondo_comm *comms_first(void);
 
 #endif

@@ -111,8 +111,7 @@ rondo_status health_refuse(rondo_comm *comm, const struct signature *call, rondo
 
 void health_repeat(const rondo_comm *comm, int rank)
 {
-    const struct notice notice = {.comm = comm->id, .kind = NOTICE_FAULT, .from = comm->rank};
-    notice_send(comm->processes[rank], notice, &comm->health.failure, sizeof(struct failure), -1);
+    notice_send_failure(comm->processes[rank], comm->id, comm->rank, &comm->health.failure);
 }
 
 static void spread(const rondo_comm *comm)

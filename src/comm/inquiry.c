@@ -61,13 +61,12 @@ static void find_wait_elsewhere(const rondo_comm *comm, const rondo_comm *except
                                 char text[CALL_TEXT_BYTES])
 {
     bool alone = !comms_find(comm->id, comms_find(comm->id, NULL));
-    uint64_t lineage = (comm->elder ? comm->elder : comm)->lineage;
+    uint64_t lineage = comm_principal(comm)->lineage;
     char call[CALL_TEXT_BYTES], ring[NAME_TEXT_BYTES];
     double longest = 0;
     for (rondo_comm *other = comms_first(); other; other = other->next) {
         struct stall stall;
-        if (other == except ||
-            !(alone || (other->elder ? other->elder : other)->lineage == lineage) ||
+        if (other == except || !(alone || comm_principal(other)->lineage == lineage) ||
             !health_stall(other, &stall) || !stall.blocked || stall.seconds <= longest)
             continue;
         longest = stall.seconds;

@@ -96,11 +96,9 @@ static rondo_status form(rondo_comm *comm, const struct meeting_token *token,
     rondo_status status = processes ? RONDO_OK : FAIL_NO_MEMORY("a communicator");
     for (int rank = 0; rank < comm->size && !status; rank++)
         status = channel_process(&cards[rank], &processes[rank]);
-    if (!status && (status = comm_form(comm, id, comm->rank, comm->size, processes))) {
-        const struct notice notice = {.comm = id, .kind = NOTICE_FAULT, .from = comm->rank};
+    if (!status && (status = comm_form(comm, id, comm->rank, comm->size, processes)))
         for (int rank = 0; rank < comm->size; rank++)
-            notice_send(processes[rank], notice, &comm->health.failure, sizeof(struct failure), -1);
-    }
+            notice_send_failure(processes[rank], id, comm->rank, &comm->health.failure);
     free(processes);
     return status;
 }

@@ -41,7 +41,7 @@ void leavers_announce(rondo_comm *comm)
         if (told || !(to_all || process == channel_self() || channel_connected(process)))
             continue;
         if (failed)
-            health_repeat(comm->elder ? comm->elder : comm, rank);
+            health_repeat(comm_principal(comm), rank);
         notice_send(process, notice, health->leavers, sizeof health->leavers, -1);
     }
 }

@@ -72,10 +72,7 @@ static bool is_late(const struct notice *notice)
 {
     if (notice->kind == NOTICE_LETTER && notice->tag == 1U << STEP_BITS)
         return false;
-    const rondo_comm *comm = comms_find(notice->comm, NULL);
-    while (comm && comm->rank != notice->to)
-        comm = comms_find(notice->comm, comm);
-    return !comm;
+    return !comms_find_rank(notice->comm, notice->to);
 }
 
 /* A letter that finds no memory is lost, and its rank's call times out. */

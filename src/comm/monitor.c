@@ -68,22 +68,14 @@ static void on_left(const struct notice *notice, const struct leaver leavers[ORD
     comms_unlock();
 }
 
-static rondo_comm *find_rank(uint64_t id, int rank)
-{
-    rondo_comm *comm = comms_find(id, NULL);
-    while (comm && comm->rank != rank)
-        comm = comms_find(id, comm);
-    return comm;
-}
-
 static void on_word_to_rank(struct process *from, const struct notice *notice,
                             const union notice_body *body)
 {
     comms_lock();
-    rondo_comm *comm = find_rank(notice->comm, notice->to);
+    rondo_comm *comm = comms_find_rank(notice->comm, notice->to);
     if (notice->kind == NOTICE_QUESTION) {
-        struct whereabouts answer =
-            inquiry_whereabouts(comm, find_rank(body->question.elder, notice->to), &body->question);
+        struct whereabouts answer = inquiry_whereabouts(
+            comm, comms_find_rank(body->question.elder, notice->to), &body->question);
         const struct notice reply = {notice->comm, NOTICE_ANSWER, notice->to, notice->from,
                                      notice->tag};
         notice_send(from, reply, &answer, sizeof answer, -1);

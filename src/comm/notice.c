@@ -71,6 +71,12 @@ rondo_status notice_send(struct process *to, struct notice notice, const void *b
     return status;
 }
 
+void notice_send_failure(struct process *to, uint64_t comm, int from, const struct failure *failure)
+{
+    const struct notice notice = {.comm = comm, .kind = NOTICE_FAULT, .from = from};
+    notice_send(to, notice, failure, sizeof *failure, -1);
+}
+
 void notice_goodbye(void)
 {
     pthread_mutex_lock(&lock);

@@ -8,8 +8,7 @@
 
 enum notice_kind {
     NOTICE_LETTER,   /* a step of set-up; its data follows */
-    NOTICE_PROPOSAL, /* the call that a twin is for; a letter on the parent, tagged with its number
-                      */
+    NOTICE_PROPOSAL, /* a twin's call; a letter on the parent, tagged with the twin's number */
     NOTICE_FAULT,    /* the communicator has failed */
     NOTICE_LEFT,     /* a rank has freed it */
     NOTICE_GOODBYE,  /* the process is exiting, and has left all its communicators */
@@ -85,6 +84,10 @@ union notice_body {
 
 rondo_status notice_send(struct process *to, struct notice notice, const void *body, size_t bytes,
                          int fd);
+
+/* Tells a process that the communicator with that id has failed. */
+void notice_send_failure(struct process *to, uint64_t comm, int from,
+                         const struct failure *failure);
 
 /* The processes that this one has written to or heard from. One that has spoken, and then ends
  * with no goodbye, has died. One that cannot be reached at all may just have finished. */

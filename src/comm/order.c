@@ -22,7 +22,7 @@ _Static_assert(sizeof((rondo_comm *)0)->nic == NIC_NAME_BYTES, "a NIC's name is 
 static rondo_status find_place(struct setup *setup, int *place, char nic[NIC_NAME_BYTES])
 {
     const rondo_comm *comm = setup->comm;
-    const char *file = setup->settings.topology[0] ? setup->settings.topology : NULL;
+    const char *file = settings_topology_file(&setup->settings);
     struct waypoint *route = calloc((size_t)comm->local_size, sizeof *route);
     if (!route)
         return FAIL_NO_MEMORY("set-up");

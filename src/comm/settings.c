@@ -23,9 +23,9 @@ static const char *const transport_names[] = {"ucx", "shm", "cuda_ipc"}; /* by t
 
 static const char *join(const char *const *words, size_t count, char list[LIST_BYTES])
 {
-    size_t used = 0;
-    for (size_t i = 0; i < count && used < LIST_BYTES; i++)
-        used += (size_t)snprintf(list + used, LIST_BYTES - used, "%s%s", i ? ", " : "", words[i]);
+    *list = '\0';
+    for (size_t i = 0; i < count; i++)
+        text_append_item(list, LIST_BYTES, ", ", words[i]);
     return list;
 }
 
@@ -285,7 +285,7 @@ static const char *variable_of(const struct setting *setting, char variable[NAME
 
 static void warn_of_unknown_variables(void)
 {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    static atomic_flag warned = ATOMIC_FLAG_INIT; /* it orders nothing */
     if (atomic_flag_test_and_set(&warned))
         return;
     for (char **entry = environ; entry && *entry; entry++) {
@@ -335,11 +335,9 @@ rondo_status settings_set(struct settings *settings, const char *name, const cha
 
 const char *transports_text(unsigned transports, char text[SETTING_TEXT_BYTES])
 {
-    size_t used = 0;
     text[0] = '\0';
     for (size_t bit = 0; bit < COUNT_OF(transport_names); bit++)
         if (transports >> bit & 1)
-            used += (size_t)snprintf(text + used, SETTING_TEXT_BYTES - used, "%s%s",
-                                     used ? "," : "", transport_names[bit]);
+            text_append_item(text, SETTING_TEXT_BYTES, ",", transport_names[bit]);
     return text;
 }

@@ -23,6 +23,12 @@ struct settings {
     char topology[TOPOLOGY_PATH_BYTES];
 };
 
+/* As topology/topology.h takes it: NULL stands for this machine. */
+static inline const char *settings_topology_file(const struct settings *settings)
+{
+    return *settings->topology ? settings->topology : NULL;
+}
+
 /* The defaults, and then the RONDO_* variables. It warns of those that it does not know. */
 rondo_status settings_from_environment(struct settings *settings);
 

@@ -33,8 +33,8 @@ rondo_status setup_create(rondo_comm *comm, struct prelude prelude, struct rondo
 rondo_status setup_connect(struct setup *setup);                             /* connect.c */
 rondo_status setup_attach(struct setup *setup, int device, bool for_stream); /* attach.c */
 
-/* Agrees on the ring's order, which the lowest rank of each node picks for that node's sites, and
- * keeps it in the communicator. It is also a barrier. */
+/* In order.c. Agrees on the ring's order, which the lowest rank of each node picks for that node's
+ * sites, and keeps it in the communicator. It is also a barrier. */
 rondo_status setup_order_ring(struct setup *setup);
 
 /* A layout along the ring whose islands are the nodes, or else single ranks. */

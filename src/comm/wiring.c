@@ -3,6 +3,7 @@
 #include "comm/setup.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "launch/survey.h"
 
 #include <stdio.h>
@@ -63,12 +64,10 @@ static void list_all_devices(const struct wiring *wiring, char devices[DEVICES_T
     char all[DEVICES_TEXT_BYTES], *rest = all;
     snprintf(all, sizeof all, "%s", wiring->survey.useful);
     ucx_list_ports("*", all, sizeof all);
-    size_t used = 0;
     *devices = '\0';
     for (const char *name; (name = strsep(&rest, ","));)
         if (hash_name(name) != wiring->broken)
-            used += (size_t)snprintf(devices + used, DEVICES_TEXT_BYTES - used, "%s%s",
-                                     used ? "," : "", name);
+            text_append_item(devices, DEVICES_TEXT_BYTES, ",", name);
 }
 
 /* UCX would try an interface that leads nowhere, and 1.13 can only be told which to keep. */
