@@ -36,12 +36,6 @@ static int create_key(struct key model, int *keyval)
     return refuse_memory();
 }
 
-static void release_key(struct key *key)
-{
-    if (object_release(&key->object))
-        object_destroy(&key->object);
-}
-
 static int find_key(int keyval, enum kind serves, struct key **key)
 {
     *key = object_of(handle_from_number(keyval), KIND_KEYVAL);
@@ -58,7 +52,7 @@ static int free_key(int *keyval, enum kind serves)
     if (key->freed)
         return REFUSE(MPI_ERR_KEYVAL, "key %d has been freed already", *keyval);
     key->freed = true;
-    release_key(key);
+    object_drop(key);
     *keyval = MPI_KEYVAL_INVALID;
     return MPI_SUCCESS;
 }
@@ -137,7 +131,7 @@ static int delete_attribute(struct object *owner, struct attribute **list, struc
         *place = attribute->next;
     tables_unlock();
     if (attribute)
-        release_key(found.key);
+        object_drop(found.key);
     free(attribute);
     return MPI_SUCCESS;
 }
@@ -178,7 +172,7 @@ int attributes_copy(struct object *owner, struct attribute **list, struct attrib
         int kept;
         if (!code && !(code = call_copy(owner, attribute, &value, &kept)) && kept)
             code = insert(copies, attribute->key, value);
-        release_key(attribute->key);
+        object_drop(attribute->key);
     }
     free(snapshot);
     return code;
@@ -192,7 +186,7 @@ static int set(struct object *owner, struct attribute **list, int keyval, void *
     int code = delete_attribute(owner, list, key);
     if (!code)
         code = insert(list, key, value);
-    release_key(key);
+    object_drop(key);
     return code;
 }
 

@@ -39,19 +39,13 @@ static struct send_buffer *hold(struct send_buffer *const *place)
     return buffer;
 }
 
-static void release(struct send_buffer *buffer)
-{
-    if (buffer && object_release(&buffer->object))
-        object_destroy(&buffer->object);
-}
-
 static void give_room_back(rondo_status status, void *context)
 {
     (void)status; /* a failed send has failed its communicator, which reports that */
     const struct buffered_send *send = context;
     send->buffer->bytes -= send->bytes;
     send->buffer->sends--;
-    release(send->buffer);
+    object_drop(send->buffer);
 }
 
 static bool try_take_room(struct send_buffer *buffer, MPI_Count bytes)
@@ -104,7 +98,7 @@ static int send_copy(struct comm *comm, const struct order *order)
     MPI_Request handle;
     struct request *call = request_create(comm, NONBLOCKING);
     int code = call ? request_hand_over(call, post(call, buffer, order), &handle) : refuse_memory();
-    release(buffer);
+    object_drop(buffer);
     return code ? code : request_abandon(call);
 }
 
@@ -153,7 +147,7 @@ static int attach(struct send_buffer **place, void *address, MPI_Count size)
     tables_unlock();
     if (is_free)
         return MPI_SUCCESS;
-    release(buffer);
+    object_drop(buffer);
     return REFUSE(MPI_ERR_BUFFER, "a buffer is attached already");
 }
 
@@ -165,7 +159,7 @@ static bool is_flushed(struct request *call)
 
 static int end_flush(struct request *call)
 {
-    release(call->context);
+    object_drop(call->context);
     requests_sweep();
     return MPI_SUCCESS;
 }
@@ -197,7 +191,7 @@ void send_buffer_abandon(struct send_buffer **place)
     struct send_buffer *buffer = *place;
     *place = NULL;
     tables_unlock();
-    release(buffer);
+    object_drop(buffer);
 }
 
 /* With none attached it gives NULL and 0, which libraries rely on to save and restore a buffer. */
@@ -209,7 +203,7 @@ static int detach(struct send_buffer **place, void **address, MPI_Count *size)
     struct send_buffer *buffer = hold(place);
     *address = buffer ? buffer->address : NULL;
     *size = buffer ? buffer->size : 0;
-    release(buffer);
+    object_drop(buffer);
     send_buffer_abandon(place);
     return MPI_SUCCESS;
 }

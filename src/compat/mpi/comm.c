@@ -43,9 +43,9 @@ static void destroy(struct comm *comm)
 {
     rondo_comm_free(&comm->neighborhood);
     rondo_comm_free(&comm->rondo);
-    topology_release(comm->topology);
-    group_release(comm->group);
-    errhandler_release(comm->errhandler);
+    object_drop(comm->topology);
+    object_drop(comm->group);
+    object_drop(comm->errhandler);
     object_destroy(&comm->object);
 }
 
@@ -115,7 +115,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, int first)
     for (; group->size < rondo_size(comm->rondo); group->size++)
         group->members[group->size] = first + group->size;
     comm_set_group(comm, group, rondo_rank(comm->rondo));
-    group_release(group);
+    object_drop(group);
     object_predefine(&comm->object, KIND_COMM, handle);
     return MPI_SUCCESS;
 }

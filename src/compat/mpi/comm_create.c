@@ -93,7 +93,7 @@ static int find_group(struct comm *comm)
         return refuse_memory();
     group->size = rondo_size(comm->rondo);
     comm_set_group(comm, group, rondo_rank(comm->rondo));
-    group_release(group);
+    object_drop(group);
     return from_rondo(rondo_all_gather(&comm_world.rank, comm->group->members, 1, RONDO_INT32,
                                        comm->rondo, rondo_now()));
 }

@@ -33,12 +33,6 @@ struct errhandler *errhandler_hold(const struct comm *comm)
     return handler;
 }
 
-void errhandler_release(struct errhandler *handler)
-{
-    if (handler && object_release(&handler->object))
-        object_destroy(&handler->object);
-}
-
 /* The other ranks hear of the death, and the launcher ends them if the status is not 0. Nothing
  * runs at exit, since other threads may be inside calls. */
 static _Noreturn void end_job(int code)
@@ -79,7 +73,7 @@ static void call_handler(const struct comm *comm, int code)
     MPI_Comm handle = comm->object.handle;
     if (handler->function)
         handler->function(&handle, &code);
-    errhandler_release(handler);
+    object_drop(handler);
 }
 
 void error_belongs_to(struct comm *comm)
@@ -133,7 +127,7 @@ int mpi_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
     struct errhandler *former = comm->errhandler;
     comm->errhandler = errhandler;
     tables_unlock();
-    errhandler_release(former);
+    object_drop(former);
     return MPI_SUCCESS;
 }
 
@@ -149,7 +143,7 @@ int mpi_errhandler_free(MPI_Errhandler *errhandler)
     struct errhandler *handler = object_of(*errhandler, KIND_ERRHANDLER);
     if (!handler)
         return refuse_handle(KIND_ERRHANDLER, "errhandler");
-    errhandler_release(handler);
+    object_drop(handler);
     *errhandler = MPI_ERRHANDLER_NULL;
     return MPI_SUCCESS;
 }

@@ -8,7 +8,6 @@ void errhandlers_predefine(void);
 
 /* A communicator's handler, with one more owner. NULL stands for the default, which is fatal. */
 struct errhandler *errhandler_hold(const struct comm *comm);
-void errhandler_release(struct errhandler *handler);
 
 /* Sends the error that this thread is about to raise to that communicator. It may be NULL. */
 void error_belongs_to(struct comm *comm);

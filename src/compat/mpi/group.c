@@ -15,12 +15,6 @@ struct group *group_create(int room)
     return object_create(KIND_GROUP, sizeof(struct group) + (size_t)room * sizeof(int));
 }
 
-void group_release(struct group *group)
-{
-    if (group && object_release(&group->object))
-        object_destroy(&group->object);
-}
-
 int group_ranks_in(const struct group *group, const struct group *other, int **ranks)
 {
     int *after = calloc((size_t)comm_world.size + 1, sizeof *after); /* by rank in the world */
@@ -82,7 +76,7 @@ static int hand_over(struct group *made, int code, MPI_Group *newgroup)
     if (!code)
         *newgroup = made->size ? made->object.handle : MPI_GROUP_EMPTY;
     if (code || !made->size)
-        group_release(made);
+        object_drop(made);
     return code;
 }
 
@@ -193,7 +187,7 @@ int mpi_group_free(MPI_Group *group)
     struct group *freed = object_of(*group, KIND_GROUP);
     if (!freed)
         return refuse_handle(KIND_GROUP, "group");
-    group_release(freed);
+    object_drop(freed);
     *group = MPI_GROUP_NULL;
     return MPI_SUCCESS;
 }

@@ -71,6 +71,13 @@ static inline bool object_release(struct object *object)
            atomic_fetch_sub_explicit(&object->owners, 1, memory_order_acq_rel) == 1;
 }
 
+/* Releases an object that holds nothing else, and frees it after its last owner. It takes NULL. */
+static inline void object_drop(void *object)
+{
+    if (object && object_release(object))
+        object_destroy(object);
+}
+
 /* The first gives 0 for want of memory, and the second NULL for a number that is not in use. */
 int handle_to_number(void *handle);
 void *handle_from_number(int number);

@@ -33,7 +33,6 @@ struct topology *topology_create(int kind, size_t room);
 int *topology_store(struct topology *topology, const int *values, int count);
 
 struct topology *topology_retain(struct topology *topology);
-void topology_release(struct topology *topology);
 
 /* Collective. Splits the parent, and gives the topology to this rank's part, or frees it. It may be
  * NULL: on a rank with no color, or for want of memory. */

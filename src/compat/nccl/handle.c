@@ -66,11 +66,6 @@ ncclResult_t handle_enter(ncclComm_t comm)
     return ncclSuccess;
 }
 
-ncclResult_t handle_leave(ncclComm_t comm, ncclResult_t result)
-{
-    return group_keep(comm, result);
-}
-
 static void *await_calls(void *ranks)
 {
     rondo_comm_sync(ranks);
@@ -113,7 +108,7 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm)
     if (!comm || group_finalizes(comm))
         return ncclSuccess;
     handle_enter(comm);
-    return handle_leave(comm, result_of(rondo_comm_sync(comm->ranks)));
+    return group_keep(comm, result_of(rondo_comm_sync(comm->ranks)));
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)

@@ -52,17 +52,17 @@ ncclComm_t handle_create(int device, bool blocking);
 void handle_release(ncclComm_t comm);
 bool handle_is_made(ncclComm_t comm);
 
-/* These stand around a call's use of a communicator. The first waits until it is made. Inside a
- * group, the use lasts until the outermost end, which also repeats the first error. */
+/* Holds it for a call, which ends with group_keep, and waits until it is made. */
 ncclResult_t handle_enter(ncclComm_t comm);
-ncclResult_t handle_leave(ncclComm_t comm, ncclResult_t result);
 
 /* Fails the communicator if it has calls that do not end by themselves at once. */
 void handle_interrupt(ncclComm_t comm);
 
 /* group.c */
 bool group_is_open(void);
-ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result); /* takes over a hold on `comm` */
+/* Takes over a hold on `comm`, which may be NULL, and gives the call's result. Inside a group the
+ * hold lasts until the outermost end, which also repeats the first error. */
+ncclResult_t group_keep(ncclComm_t comm, ncclResult_t result);
 
 /* If the open group names it, has the group's end wait for its calls, and gives true. */
 bool group_finalizes(ncclComm_t comm);

@@ -170,7 +170,7 @@ static ncclResult_t descend(ncclComm_t parent, struct descent how, ncclComm_t *c
                                : rondo_comm_split(from, how.color, how.key, to, when_of(made)),
                    comm);
     }
-    return handle_leave(parent, result);
+    return group_keep(parent, result);
 }
 
 ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *comm,

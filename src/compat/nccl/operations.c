@@ -33,7 +33,7 @@ static ncclResult_t close_call(const struct call *call, rondo_status status)
             refuse(ncclInvalidArgument, "the communicator has no operator %d", (int)call->given_op);
     else
         result = result_of(status);
-    return handle_leave(call->comm, result);
+    return group_keep(call->comm, result);
 }
 
 /* The body of a function that has a `type`, a `comm` and a `stream`. `arguments` are all but the
