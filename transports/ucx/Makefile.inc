@@ -6,10 +6,11 @@ libtransports_la_SOURCES += \
 	transports/ucx/edges.c transports/ucx/edges.h \
 	transports/ucx/ending.c transports/ucx/ending.h \
 	transports/ucx/network.c transports/ucx/network.h \
-	transports/ucx/pool.c transports/ucx/pool.h \
+	transports/ucx/pool.c transports/ucx/pool.h transports/ucx/printout.h \
 	transports/ucx/report.c transports/ucx/report.h \
 	transports/ucx/segments.c transports/ucx/segments.h \
 	transports/ucx/selection.c transports/ucx/selection.h \
+	transports/ucx/settings.c transports/ucx/settings.h \
 	transports/ucx/tending.c transports/ucx/tending.h \
 	transports/ucx/transfer.c transports/ucx/transfer.h \
 	transports/ucx/link.c transports/ucx/ucx.h transports/ucx/wire.h

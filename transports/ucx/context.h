@@ -10,6 +10,10 @@ rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_contex
 bool ucx_context_has_cuda(ucp_context_h context);
 bool ucx_context_has_nic(ucp_context_h context, const char *nic);
 
+/* UCX's own lines, which name each as "tcp/eth1" or "rc_mlx5/mlx5_0:1". The caller frees them.
+ * NULL if there is no memory. */
+char *ucx_context_resources(ucp_context_h context);
+
 /* Fails with "<what>: <UCX's text for the cause>". */
 rondo_status ucx_failure(ucs_status_t cause, const char *what);
 

@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "transports/ucx/connection.h"
+#include "transports/ucx/context.h"
 #include "transports/ucx/edges.h"
+#include "transports/ucx/printout.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +33,7 @@ static void add_word(char *text, size_t bytes, const char *word)
     for (const char *at = text; (at = strstr(at, word)); at++)
         if ((at == text || at[-1] == ' ') && (!at[length] || at[length] == ' '))
             return;
-    text_append(text, bytes, "%s%s", *text ? " " : "", word);
+    text_append_item(text, bytes, " ", word);
 }
 
 /* As in "#  resource 1  :  md 1  dev 1  flags -- tcp/eth0". */
@@ -53,54 +55,39 @@ static char *find_lane(char *line)
     return name ? name + 1 : NULL;
 }
 
-struct printout {
-    FILE *stream;
-    char *text;
-    size_t bytes;
-};
-
-static rondo_status printout_open(struct printout *printout)
+/* Adds what `find` picks from each line. It frees the lines, which are NULL for want of memory. */
+static rondo_status pick_words(char *lines, char *(*find)(char *line), char *text, size_t bytes)
 {
-    printout->stream = open_memstream(&printout->text, &printout->bytes);
-    return printout->stream ? RONDO_OK : FAIL_NO_MEMORY("UCX's description of itself");
-}
-
-static rondo_status printout_close(struct printout *printout, char *(*find)(char *line), char *text,
-                                   size_t bytes)
-{
-    bool whole = fclose(printout->stream) == 0;
-    char *rest = whole ? printout->text : NULL;
-    for (char *line; (line = strsep(&rest, "\n"));) {
+    if (!lines)
+        return FAIL_NO_MEMORY("UCX's description of itself");
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         const char *word = find(line);
         if (word)
             add_word(text, bytes, word);
     }
-    free(printout->text);
-    return whole ? RONDO_OK : FAIL_NO_MEMORY("UCX's description of itself");
+    free(lines);
+    return RONDO_OK;
 }
 
 rondo_status ucx_list_resources(const struct network *network, char *text, size_t bytes)
 {
-    struct printout printout = {0};
-    rondo_status status = printout_open(&printout);
-    if (status)
-        return status;
-    ucp_context_print_info(network->context, printout.stream);
-    return printout_close(&printout, find_resource, text, bytes);
+    return pick_words(ucx_context_resources(network->context), find_resource, text, bytes);
+}
+
+static char *describe_endpoint(const struct ucx_link *link, int peer)
+{
+    struct printout printout;
+    if (!printout_open(&printout))
+        return NULL;
+    ucx_lock(link->network);
+    const struct connection *connection = ucx_connection_find(link->network, link->processes[peer]);
+    if (connection && connection->endpoint)
+        ucp_ep_print_info(connection->endpoint, printout.stream);
+    ucx_unlock(link->network);
+    return printout_close(&printout);
 }
 
 rondo_status ucx_list_lanes(struct link *link, int peer, char *text, size_t bytes)
 {
-    const struct ucx_link *in_charge = ucx_link_in_charge(link);
-    struct printout printout = {0};
-    rondo_status status = printout_open(&printout);
-    if (status)
-        return status;
-    ucx_lock(in_charge->network);
-    const struct connection *connection =
-        ucx_connection_find(in_charge->network, in_charge->processes[peer]);
-    if (connection && connection->endpoint)
-        ucp_ep_print_info(connection->endpoint, printout.stream);
-    ucx_unlock(in_charge->network);
-    return printout_close(&printout, find_lane, text, bytes);
+    return pick_words(describe_endpoint(ucx_link_in_charge(link), peer), find_lane, text, bytes);
 }

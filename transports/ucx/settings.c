@@ -1,0 +1,158 @@
+/* Reads UCX's settings, and changes the few that Rondo must. */
+#include "transports/ucx/settings.h"
+
+#include "base/log.h"
+#include "transports/ucx/printout.h"
+#include "transports/ucx/selection.h"
+#include "transports/ucx/ucx.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+/* Each worker of a node takes over 4 MiB of /dev/shm, and fails to start if it cannot. */
+#define AMPLE_SHARED_MEMORY (1024 * MIB)
+
+/* A setting may come from ucx.conf as well as the environment, and only printing shows its value.
+ * This is for those whose default is "all". */
+static char *configured(const ucp_config_t *config, const char *name)
+{
+    struct printout printout;
+    if (!printout_open(&printout))
+        return NULL;
+    fputc('\n', printout.stream);
+    ucp_config_print(config, printout.stream, NULL, UCS_CONFIG_PRINT_CONFIG);
+    char *text = printout_close(&printout), key[32];
+    if (!text)
+        return NULL;
+    snprintf(key, sizeof key, "\n%s=", name);
+    const char *line = strstr(text, key), *value = line ? line + strlen(key) : "all";
+    char *copy = strndup(value, strcspn(value, "\n"));
+    free(text);
+    return copy;
+}
+
+/* UCX warns of a transport or a device that it lacks, even of one that is to be left out. */
+static ucs_status_t set_quietly(ucp_config_t *config, const char *name, const char *value)
+{
+    ucs_status_t status = ucp_config_modify(config, name, value);
+    return status == UCS_OK ? ucp_config_modify(config, "WARN_INVALID_CONFIG", "n") : status;
+}
+
+bool ucx_is_older_than(unsigned wanted_minor)
+{
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    return major == 1 && minor < wanted_minor;
+}
+
+/* Sets one of a transport's own settings, such as "TCP_CONN_NB", unless the environment does. Older
+ * releases take its name only without the prefix. */
+static void set_default(ucp_config_t *config, const char *name, const char *value)
+{
+    const char *bare = strchr(name, '_') + 1;
+    char variable[64], bare_variable[64];
+    snprintf(variable, sizeof variable, "UCX_%s", name);
+    snprintf(bare_variable, sizeof bare_variable, "UCX_%s", bare);
+    if (!getenv(variable) && !getenv(bare_variable) &&
+        ucp_config_modify(config, ucx_is_older_than(17) ? bare : name, value) != UCS_OK)
+        log_line(LOG_INFO, "this UCX has no %s", variable);
+}
+
+/* A connect that blocks would hold a rank for a minute past its deadline, if the link is cut. */
+void ucx_settings_tune_tcp(ucp_config_t *config)
+{
+    set_default(config, "TCP_CONN_NB", "y");
+}
+
+static ucs_status_t rewrite_transports(ucp_config_t *config, char *(*rewrite)(const char *))
+{
+    char *transports = configured(config, "UCX_TLS");
+    char *kept = transports ? rewrite(transports) : NULL;
+    ucs_status_t status = kept ? set_quietly(config, "TLS", kept) : UCS_ERR_NO_MEMORY;
+    free(kept);
+    free(transports);
+    return status;
+}
+
+/* UCX measures the folder even of a transport that it will not use, and prints an error if there is
+ * none. */
+static ucs_status_t spare_dev_shm(ucp_config_t *config)
+{
+    struct statvfs space;
+    if (getenv("UCX_POSIX_DIR"))
+        return UCS_OK;
+    if (statvfs("/dev/shm", &space) != 0) {
+        log_line(LOG_INFO, "there is no /dev/shm, so ucx uses System V shared memory; shm does "
+                           "not need it");
+        set_default(config, "POSIX_DIR", "/");
+    } else if (space.f_bavail * space.f_frsize < AMPLE_SHARED_MEMORY) {
+        log_line(LOG_INFO,
+                 "/dev/shm has only %zu MiB free, so ucx uses System V shared memory; shm does not "
+                 "need it",
+                 (size_t)(space.f_bavail * space.f_frsize / MIB));
+    } else {
+        return UCS_OK;
+    }
+    return rewrite_transports(config, ucx_transports_without_posix);
+}
+
+/* Endpoints that report errors use shared memory only with this setting. UCX warns of it if no
+ * transport takes it. */
+static void keep_shared_memory(ucp_config_t *config, const char *transports)
+{
+    if (getenv("UCX_MM_ERROR_HANDLING") || !ucx_transports_share_memory(transports))
+        return;
+    if (ucp_config_modify(config, "MM_ERROR_HANDLING", "y") != UCS_OK)
+        log_line(LOG_INFO, "this UCX has no MM_ERROR_HANDLING, so it will not use shared memory");
+}
+
+/* The monitor learns of a death sooner. UCX's own check takes a peer for dead if there is no
+ * descriptor with which to read /proc, and crashes on an endpoint that it could not finish. */
+static ucs_status_t leave_deaths_to_monitor(ucp_config_t *config)
+{
+    return getenv("UCX_KEEPALIVE_INTERVAL")
+               ? UCS_OK
+               : ucp_config_modify(config, "KEEPALIVE_INTERVAL", "inf");
+}
+
+ucs_status_t ucx_settings_adjust(ucp_config_t *config, bool without_cuda, const char *devices)
+{
+    char *transports = configured(config, "UCX_TLS");
+    if (!transports)
+        return UCS_ERR_NO_MEMORY;
+    keep_shared_memory(config, transports);
+    free(transports);
+    ucs_status_t status = spare_dev_shm(config);
+    if (status == UCS_OK)
+        status = leave_deaths_to_monitor(config);
+    /* With no CUDA transport UCX closes its CUDA memory domains too, and detects no memory types.
+     */
+    if (status == UCS_OK && without_cuda)
+        status = rewrite_transports(config, ucx_transports_without_cuda);
+    if (status == UCS_OK && *devices)
+        status = set_quietly(config, "NET_DEVICES", devices);
+    return status;
+}
+
+static bool devices_are_set;
+
+static void read_devices(void)
+{
+    ucp_config_t *config;
+    if (ucp_config_read(NULL, NULL, &config) != UCS_OK)
+        return;
+    char *devices = configured(config, "UCX_NET_DEVICES");
+    devices_are_set = getenv("UCX_NET_DEVICES") || (devices && strcmp(devices, "all") != 0);
+    free(devices);
+    ucp_config_release(config);
+}
+
+bool ucx_devices_are_set(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_devices);
+    return devices_are_set;
+}
