@@ -52,8 +52,7 @@ enum boundary {
     BOUNDARY_SWITCH, /* a topmost one's */
     BOUNDARY_HOST_BRIDGE,
     BOUNDARY_NUMA_NODE,
-    BOUNDARY_PACKAGE,
-    BOUNDARIES
+    BOUNDARY_PACKAGE
 };
 
 /* The way that data takes from one device to another. The last two tell of the tree, even where a

@@ -30,15 +30,15 @@ struct pace {
     int32_t all_pairs; /* to all the others, while they do the same */
 };
 
-/* In these two, `file` is an hwloc XML file to use in place of discovery, or NULL. The topology is
- * loaded when first needed, and kept. They are thread-safe. */
-
 /* A ring's way through a node has one for each site. */
 struct waypoint {
     int32_t site;             /* its index */
     struct pace pace;         /* the same for all; known only for a ring that stays in the node */
     char nic[NIC_NAME_BYTES]; /* by which to reach other nodes; empty if there is no choice */
 };
+
+/* In these two, `file` is an hwloc XML file to use in place of discovery, or NULL. The topology is
+ * loaded when first needed, and kept. They are thread-safe. */
 
 /* Fills `route` with the sites so that neighbours are near: by their GPUs where they have them, and
  * else by their processors. With `among_nodes` the ring comes in at the first and leaves from the

@@ -46,8 +46,8 @@ bool queue_is_idle(const struct queue *queue);
 rondo_status queue_work(struct queue *queue, struct work *work);
 rondo_status queue_mark(struct queue *queue, struct mark **kept); /* in place of any in `*kept` */
 rondo_status queue_await(struct queue *queue, struct mark *mark); /* NULL is no wait */
-void queues_hold(
-    struct work *work); /* each keeps a reference until it has done what it holds now */
+/* Each queue keeps a reference until it has done what it holds now. */
+void queues_hold(struct work *work);
 void mark_await(struct mark *mark);
 void mark_release(struct mark *mark);
 void work_release(struct work *work);

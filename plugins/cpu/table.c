@@ -10,7 +10,8 @@ enum { DEEPEST_ENTRY = 32 };
 
 pthread_mutex_t cpu_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* A program may use the table while another thread makes Rondo load it. */
+/* A program may use the table while another thread makes Rondo load it. The store in
+ * rondo_device_plugin pairs with the load in cpu_services. */
 static _Atomic(const rondo_device_services *) services;
 
 static _Thread_local struct {

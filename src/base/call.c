@@ -14,9 +14,13 @@ const unsigned operation_traits[OPERATIONS] = {FOR_EACH_OPERATION(TRAITS_OF)};
 const char *const algorithm_names[ALGORITHMS] = {FOR_EACH_ALGORITHM(NAME_OF)};
 
 static const char *const setup_names[] = {
-    [SETUP_CREATE] = "start-up", [SETUP_ATTACH] = "comm_attach", [SETUP_SPLIT] = "comm_split",
-    [SETUP_DUPLICATE] = "comm_duplicate", [SETUP_JOIN] = "comm_join", [SETUP_SHRINK] = "comm_shrink"};
-static const char *const message_names[] = {[MESSAGE_SEND] = "send", [MESSAGE_RECEIVE] = "recv", [MESSAGE_PROBE] = "probe", [MESSAGE_ON_STREAM] = "a message on a stream"};
+    [SETUP_CREATE] = "start-up",  [SETUP_ATTACH] = "comm_attach",
+    [SETUP_SPLIT] = "comm_split", [SETUP_DUPLICATE] = "comm_duplicate",
+    [SETUP_JOIN] = "comm_join",   [SETUP_SHRINK] = "comm_shrink"};
+static const char *const message_names[] = {[MESSAGE_SEND] = "send",
+                                            [MESSAGE_RECEIVE] = "recv",
+                                            [MESSAGE_PROBE] = "probe",
+                                            [MESSAGE_ON_STREAM] = "a message on a stream"};
 
 static const char *pick(const char *const *names, size_t count, size_t index)
 {

@@ -6,6 +6,11 @@
 
 #include <math.h>
 
+struct double_tree {
+    int rails, trees, chunks;
+    int depth; /* of the lowest islands, where the root's has 0 */
+};
+
 /* An island's place in one tree. Parent and children are offsets from the root's island. */
 struct fork {
     int depth, parent;
@@ -20,7 +25,7 @@ struct pipeline {
     enum tree_top top;
 };
 
-struct double_tree double_tree_of(const struct layout *layout)
+static struct double_tree double_tree_of(const struct layout *layout)
 {
     int depth = levels_of(layout->islands);
     /* More chunks would shorten the pipeline's filling, but cost shorter vectors their rounds. */

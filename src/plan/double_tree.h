@@ -15,13 +15,6 @@
 #include "plan/builder.h"
 #include "plan/model.h"
 
-struct double_tree {
-    int rails, trees, chunks;
-    int depth; /* of the lowest islands, where the root's has 0 */
-};
-
-struct double_tree double_tree_of(const struct layout *layout);
-
 /* Each is a whole pipeline. The result of the first ends in the root's output. Or it stays in the
  * outputs of the holders of the root's island, from which the second then starts. Otherwise that
  * starts from the root's input. */

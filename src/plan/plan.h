@@ -14,6 +14,9 @@
  *  - A step that sends has one source, which is local.
  *  - A round's steps are independent: no step writes a block that another reads or writes, in place
  *    or not. Those that receive nothing come first, so that one slot on each edge is enough.
+ *
+ * In return, an engine skips a copy of a block onto itself, and lets a reduction write to one of
+ * its own sources.
  */
 #ifndef RONDO_PLAN_PLAN_H
 #define RONDO_PLAN_PLAN_H
@@ -115,8 +118,6 @@ bool plan_exists(enum operation operation, enum algorithm algorithm, enum rigour
 
 bool plan_differs_in_place(enum operation operation, enum algorithm algorithm);
 
-/* An engine skips a copy of a block onto itself. A reduction may write to one of its own sources.
- */
 rondo_status plan_build(const struct layout *layout, struct plan_key key, int rank,
                         struct plan **plan);
 void plan_free(struct plan *plan);

@@ -147,10 +147,8 @@ size_t operation_bytes(const struct operation *operation, int ranks, size_t bloc
 enum shape shape_used(struct buffer_use use, const struct trial *trial)
 {
     int rank = trial->rank;
-    const bool is_user[] = {[EVERY_RANK] = true,
-                            [THE_ROOT] = rank == trial->root,
-                            [RANK_0] = rank == 0,
-                            [RANK_1] = rank == 1,
-                            [RANKS_0_AND_1] = rank<2, [ALL_BUT_RANK_0] = rank> 0};
+    const bool is_user[] = {
+        [EVERY_RANK] = true,  [THE_ROOT] = rank == trial->root, [RANK_0] = rank == 0,
+        [RANK_1] = rank == 1, [RANKS_0_AND_1] = rank <= 1,      [ALL_BUT_RANK_0] = rank != 0};
     return is_user[use.users] ? use.shape : NO_BLOCK;
 }
