@@ -72,6 +72,9 @@ check "and what the cost model picks" \
     shows "stream-ordered calls take direct" --input dgx1.xml --operation all_reduce --size 8
 check "large calls keep to the ring where some GPUs have no NVLink between them" \
     shows "stream-ordered calls take ring" --input dgx1.xml --operation all_reduce --size 64M
+check "a tree with few connections, whose messages do not fit, is not blamed on those alone" \
+    shows "tree         needs too many connections, or more room" \
+    --input dgx1.xml --nodes 16384 --rings 1 --operation all_gather
 check "this machine is shown without --input" shows "This machine: "
 sed '/"Machine"/s/>/ allowed_cpuset="0x5">/' dgx1.xml >restricted.xml
 check "a restricted cpuset shows only the allowed processors" \

@@ -189,7 +189,7 @@ static void show_verdict(const struct verdict *verdict)
         if (isfinite(estimate->seconds))
             printf(" %12.1f us\n", estimate->seconds * 1e6);
         else
-            printf(" needs too many connections\n");
+            printf(" needs too many connections, or more room than the engine has\n");
     }
 }
 
