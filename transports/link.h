@@ -73,7 +73,7 @@ struct link_operations {
     bool (*fetch)(struct link *link, struct edge edge, void *to, struct memory memory);
     void (*release)(struct link *link, struct edge edge);
 
-    /* Lets the transport work, and says whether anything happened. NULL where there is no need. */
+    /* Lets the transport work, and says whether anything happened. NULL only within an island. */
     bool (*progress)(struct link *link);
 
     /* After the fault is raised: returns, within seconds, once nothing here reads a buffer that was
