@@ -90,8 +90,8 @@ if ! mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
     skip "ranks join under mpirun" "Open MPI is not installed"
 else
     check "ranks join under mpirun" joins 3 "$local_job" mpirun --oversubscribe -n 3 "$rank"
-    if ! command -v mpicc >/dev/null || nm "$rank" | grep -qE '__(asan|ubsan|tsan)_'; then
-        skip "a job shares its process with MPI" "it needs mpicc and a build without sanitizers"
+    if ! command -v mpicc >/dev/null || nm "$rank" | grep -qE '__(asan|ubsan|tsan|gcov)_'; then
+        skip "a job shares its process with MPI" "it needs mpicc and a build without instruments"
     else
         check "a program links with MPI too" build_with_mpi
         check "a job can be joined after MPI_Init, and left before MPI_Finalize" beside_mpi first

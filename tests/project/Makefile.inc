@@ -5,3 +5,6 @@ EXTRA_DIST += bootstrap $(project_tests) tests/project/user.c
 # Lets the tests be built on all cores, and then run a few at a time.
 .PHONY: test-programs
 test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+# Run by hand.
+EXTRA_DIST += tests/coverage/flush.c tests/coverage/measure tests/coverage/report.awk
