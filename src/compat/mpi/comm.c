@@ -101,8 +101,10 @@ void comm_set_group(struct comm *comm, struct group *group, int rank)
 int comm_hand_over(struct comm *made, int code, MPI_Comm *newcomm)
 {
     *newcomm = made && !code ? made->object.handle : MPI_COMM_NULL;
-    if (code)
+    if (made && code) {
+        attributes_clear(&made->object, &made->attributes);
         comm_release(made);
+    }
     return code;
 }
 

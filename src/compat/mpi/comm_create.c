@@ -39,10 +39,7 @@ static int start_duplicate(struct comm *comm, struct comm *made, struct request 
         made->topology = topology_retain(comm->topology);
         TRY(from_rondo(rondo_comm_duplicate(comm->rondo, &made->neighborhood, request_part(call))));
     }
-    int code = attributes_copy(&comm->object, &comm->attributes, &made->attributes);
-    if (code)
-        attributes_clear(&made->object, &made->attributes);
-    return code;
+    return attributes_copy(&comm->object, &comm->attributes, &made->attributes);
 }
 
 static int duplicate(struct comm *comm, struct comm **made, struct request *call)
