@@ -209,20 +209,28 @@ static bool queue_slices(struct batch batch, bool receives)
     return any;
 }
 
+/* Also after a failure, so that the streams wait for what was queued before it. */
+static rondo_status rejoin_streams(struct batch batch)
+{
+    struct stream_engine *engine = batch.calls->engine;
+    rondo_status status = engine->table->enter(engine->device);
+    if (status)
+        return status;
+    status = order_queues(batch, true);
+    if (!engine->shape.spins)
+        call_end_with_doorbells(batch.calls);
+    for (const struct stream_call *call = batch.calls; call < batch.end && !status; call++)
+        status = engine_order(engine, batch.calls->queue, call->stream);
+    engine->table->leave();
+    return status;
+}
+
 static void end(struct batch batch)
 {
     struct stream_engine *engine = batch.calls->engine;
-    /* Also after a failure, so that the streams wait for what was queued before it. */
-    if (batch.calls->begun && !engine->table->enter(engine->device)) {
-        rondo_status status = order_queues(batch, true);
-        if (!engine->shape.spins)
-            call_end_with_doorbells(batch.calls);
-        for (const struct stream_call *call = batch.calls; call < batch.end && !status; call++)
-            status = engine_order(engine, batch.calls->queue, call->stream);
-        engine->table->leave();
-        if (status)
-            engine->fault->raise(engine->fault, status);
-    }
+    rondo_status status = batch.calls->begun ? rejoin_streams(batch) : RONDO_OK;
+    if (status)
+        engine->fault->raise(engine->fault, status);
     for (struct stream_call *call = batch.calls; call < batch.end; call++) {
         call->state = batch.calls->state;
         meeting_post(call);

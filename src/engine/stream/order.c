@@ -122,14 +122,17 @@ rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, 
 void call_end_with_doorbells(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
-    if (!call->begun || engine->table->enter(engine->device))
+    if (!call->begun)
         return;
     struct watch *watch = watch_on_device(engine);
     const rondo_device_signal writes[] = {{false, &watch->calls[0].call, 0},
                                           {false, &watch->finished, call_ticket(call)}};
-    rondo_status status =
-        note_queued(call, engine->table->signal(call->queue, writes, call->state.capture ? 1 : 2));
-    engine->table->leave();
+    rondo_status status = engine->table->enter(engine->device);
+    if (!status) {
+        int count = call->state.capture ? 1 : 2;
+        status = note_queued(call, engine->table->signal(call->queue, writes, count));
+        engine->table->leave();
+    }
     if (status)
         engine->fault->raise(engine->fault, status);
 }
