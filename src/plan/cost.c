@@ -38,19 +38,25 @@ static const struct prices prices[MACHINES] = {
 };
 
 /* The host's prices in one island, fitted to where one algorithm overtakes another on 2 to 16 Xeon
- * cores. The ranks of a direct reduce run ahead of its root, so there each message that a rank must
- * wait for weighs more. */
-static const struct prices host_alone = {
-    .within = PRICE(0.4, 0.005, 6.5), .term = 1e-9 / 18.5, .block = 5e-9, .slice_bytes = 64e3};
-static const struct prices host_reducing_alone = {
-    .within = PRICE(0.4, 0.11, 6.5), .term = 1e-9 / 20.3, .block = 5e-9, .slice_bytes = 64e3};
+ * cores. A pair needs its own fit. The ranks of a direct reduce run ahead of its root, so there a
+ * message that a rank must wait for weighs more. */
+#define IN_ONE_ISLAND(message, term_speed, slice)                                       \
+    {                                                                                   \
+        .within = PRICE(0.3, message, 6.5), .term = 1e-9 / (term_speed), .block = 5e-9, \
+        .slice_bytes = (slice)                                                          \
+    }
+static const struct prices host_alone = IN_ONE_ISLAND(0.015, 18.5, 64e3);
+static const struct prices host_pair = IN_ONE_ISLAND(0.015, 12.3, 64e3);
+static const struct prices host_reducing_alone = IN_ONE_ISLAND(0.065, 30.5, 40e3);
 
 static const struct prices *prices_of(const struct layout *layout, enum machine machine,
                                       enum operation operation)
 {
     if (machine != MACHINE_HOST || layout->islands > 1)
         return &prices[machine];
-    return operation == OPERATION_REDUCE ? &host_reducing_alone : &host_alone;
+    if (operation == OPERATION_REDUCE)
+        return &host_reducing_alone;
+    return layout->size == 2 ? &host_pair : &host_alone;
 }
 
 static struct model model_of(const struct layout *layout, enum machine machine,

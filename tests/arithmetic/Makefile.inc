@@ -1,4 +1,5 @@
-ARITHMETIC_TESTS = tests/arithmetic/built_in tests/arithmetic/registries tests/arithmetic/user
+ARITHMETIC_TESTS = tests/arithmetic/built_in tests/arithmetic/copies tests/arithmetic/registries \
+	tests/arithmetic/user
 check_PROGRAMS += $(ARITHMETIC_TESTS)
 TESTS += $(ARITHMETIC_TESTS)
 
@@ -6,6 +7,9 @@ tests_arithmetic_built_in_SOURCES = tests/arithmetic/built_in.c tests/arithmetic
 	tests/arithmetic/reference.h
 tests_arithmetic_built_in_LDADD = libbase.la libtap.la -lm
 tests_arithmetic_built_in_LDFLAGS = -no-install
+
+tests_arithmetic_copies_LDADD = libbase.la libtap.la
+tests_arithmetic_copies_LDFLAGS = -no-install
 
 # It looks inside the registries, which the shared library hides, so it links the library's parts.
 tests_arithmetic_registries_SOURCES = tests/arithmetic/registries.c

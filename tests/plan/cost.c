@@ -118,7 +118,7 @@ static void test_splitting(void)
     layout_free(layout);
 }
 
-/* At each of these the pick was measured as over 10% faster than the other algorithms. */
+/* At each of these the pick was measured as the fastest algorithm, back to back. */
 static void test_host_fit(void)
 {
     static const struct {
@@ -127,15 +127,19 @@ static void test_host_fit(void)
         size_t bytes;
         unsigned best;
     } cases[] = {
-        {OPERATION_ALL_REDUCE, 3, 32 * KIB, ONLY(DIRECT)},
+        {OPERATION_ALL_REDUCE, 2, 32 * KIB, ONLY(DIRECT)},
+        {OPERATION_ALL_REDUCE, 2, 4 * MIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 3, 16 * KIB, ONLY(DIRECT)},
         {OPERATION_ALL_REDUCE, 3, 128 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 4, 8 * KIB, ONLY(DIRECT)},
         {OPERATION_ALL_REDUCE, 5, 4 * KIB, ONLY(DIRECT)},
         {OPERATION_ALL_REDUCE, 5, 16 * KIB, ONLY(SPLIT)},
         {OPERATION_ALL_REDUCE, 7, 16 * KIB, ONLY(SPLIT)},
-        {OPERATION_ALL_REDUCE, 8, 2 * KIB, ONLY(SPLIT)},
+        {OPERATION_ALL_REDUCE, 8, 4 * KIB, ONLY(SPLIT)},
         {OPERATION_ALL_REDUCE, 16, 4 * KIB, ONLY(SPLIT)},
         {OPERATION_REDUCE, 3, 256 * KIB, ONLY(DIRECT)},
         {OPERATION_REDUCE, 16, 64 * KIB, ONLY(SPLIT)},
+        {OPERATION_REDUCE, 8, MIB, ONLY(RING)},
         {OPERATION_REDUCE, 8, 32 * MIB, ONLY(RING)},
     };
     bool right = true;

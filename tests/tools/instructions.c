@@ -91,13 +91,13 @@ static const struct counted {
     int times;
     long on_2_ranks, on_8_ranks, atomics;
 } calls[] = {
-    {"all_gather", all_gather, ONCE, 853, 1372, 1},
-    {"all_reduce", all_reduce, ONCE, 1215, 1892, 1},
-    {"broadcast_as_root", broadcast_as_root, ONCE, 766, 766, 1},
-    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 730, 730, 1},
-    {"barrier", barrier, ONCE, 733, 1174, 1},
-    {"send", send, SERIES, 400, 400, 1},
-    {"receive", receive, ONCE, 409, 409, 1},
+    {"all_gather", all_gather, ONCE, 872, 1391, 1},
+    {"all_reduce", all_reduce, ONCE, 1233, 1910, 1},
+    {"broadcast_as_root", broadcast_as_root, ONCE, 785, 785, 1},
+    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 743, 743, 1},
+    {"barrier", barrier, ONCE, 743, 1184, 1},
+    {"send", send, SERIES, 411, 411, 1},
+    {"receive", receive, ONCE, 420, 420, 1},
 };
 
 static void save_path(const struct rank *self, const char *name)

@@ -1,7 +1,7 @@
 /* Runs a small call, in host memory and within one island, from its plan's script.
  *
- * Each of its messages is one block, so it sends just what the general way would, and a peer may
- * run the same call either way. */
+ * Each of its messages is one block, copied or lent, so it sends just what the general way would,
+ * and a peer may run the same call either way. */
 #include "engine/host/step.h"
 
 #include "base/reduce/reduce.h"
