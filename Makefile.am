@@ -12,7 +12,8 @@ check_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 TESTS =
-EXTRA_DIST = docs
+EXTRA_DIST = docs debian/changelog debian/control debian/copyright debian/librondo-dev.install \
+	debian/librondo0.install debian/rondo.docs debian/rondo.install debian/rules debian/source/format
 CLEANFILES =
 BUILT_SOURCES =
 
@@ -23,10 +24,16 @@ lib_LTLIBRARIES = librondo.la
 librondo_la_SOURCES =
 librondo_la_LIBADD = libcomm.la liblaunch.la libengine.la libplan.la libtransports.la \
 	libtopology.la libdevice.la libbase.la
+soversion = 0
 # nodelete: the monitor thread outlives dlclose.
-librondo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+librondo_la_LDFLAGS = -version-info $(soversion):0:0 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/src/api/rondo.map
 EXTRA_librondo_la_DEPENDENCIES = src/api/rondo.map
+
+# libtool links the front ends anew as it installs them, against the librondo that is installed.
+# Behind a variable, these names do not make automake leave out its own rules for them.
+install_front_ends = install-mpilibLTLIBRARIES install-nccllibLTLIBRARIES
+$(install_front_ends): install-libLTLIBRARIES
 
 AM_V_NVCC = $(AM_V_NVCC_@AM_V@)
 AM_V_NVCC_ = $(AM_V_NVCC_@AM_DEFAULT_V@)
@@ -60,4 +67,6 @@ include src/tools/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
+include cmake/Makefile.inc
+include abi/Makefile.inc
 include tests/Makefile.inc

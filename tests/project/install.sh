@@ -117,6 +117,35 @@ builds_mpi_program_by_cmake() {
         env -u MAKEFLAGS cmake --build . && runs_mpi_program
 }
 
+# cmake_finds VERSION: it prints the library, the headers' folder and the launcher.
+cmake_finds() {
+    cd "$(mktemp -d -p "$scratch")" && cat >CMakeLists.txt <<END || return
+cmake_minimum_required(VERSION 3.19)
+project(user NONE)
+find_package(Rondo $1 REQUIRED NO_DEFAULT_PATH PATHS "$libdir/cmake")
+get_target_property(library Rondo::rondo LOCATION)
+get_target_property(headers Rondo::rondo INTERFACE_INCLUDE_DIRECTORIES)
+get_target_property(launcher Rondo::run LOCATION)
+file(WRITE found "\${library} \${headers} \${launcher}")
+END
+    env -u MAKEFLAGS cmake . >log 2>&1 && cat found
+}
+
+cmake_follows_a_move() {
+    [ "$(cmake_finds '')" = "$libdir/librondo.so.0 $includedir $bindir/rondo-run" ]
+}
+
+cmake_compares_versions() {
+    local version request
+    version=$(configured VERSION)
+    for request in 0.0.1 "$version EXACT" "0.0.1...$version"; do
+        cmake_finds "$request" || return
+    done
+    for request in 999 '0.0.1 EXACT' 0.0.1...0.0.2 "0.0.1...<$version"; do
+        ! cmake_finds "$request" && grep "version: $version" log || return
+    done
+}
+
 knows_the_way_to_the_library() {
     readelf --dynamic "$scratch/user" | grep -E "R(UN)?PATH.*$(configured libdir)"
 }
@@ -148,7 +177,11 @@ check "a C program builds through pkg-config, and runs under rondo-run" \
     builds_and_runs "${cc[@]}" -std=c99
 check "a C++ program does too" builds_and_runs "${CXX:-c++}" -std=c++11 -x c++
 check "it needs no LD_LIBRARY_PATH once installed" knows_the_way_to_the_library
-check "rondo-run finds the stand-in for NCCL" preloads_nccl
+if [ "$libdir" = "${bindir%/*}/lib" ]; then
+    check "rondo-run finds the stand-in for NCCL" preloads_nccl
+else
+    skip "rondo-run finds the stand-in for NCCL" "it follows a move only if lib lies beside bin"
+fi
 check "rondo-bench runs" run_installed "$bindir/rondo-bench" all_gather --threads 2 --max 64
 check "MPI is in a folder of its own" shadows_no_mpi
 check "an MPI program builds with rondo-mpicc, and runs" \
@@ -159,6 +192,12 @@ if command -v cmake >/dev/null && [ ${#sanitizers[@]} = 0 ]; then
     check "it does through CMake's FindMPI" builds_mpi_program_by_cmake
 else
     skip "it does through CMake's FindMPI" "it needs cmake, and a build without sanitizers"
+fi
+if command -v cmake >/dev/null; then
+    check "CMake's package finds an installation that has been moved" cmake_follows_a_move
+    check "it serves a request for this version or an earlier one" cmake_compares_versions
+else
+    skip "CMake's package finds the installation, and compares versions" "it needs cmake"
 fi
 check "make uninstall removes every file" uninstalls
 tap_done
