@@ -1,5 +1,6 @@
 /* A rank is a process: it may die as it starts, and it may fork and take signals. */
 #include "base/clock.h"
+#include "base/util.h"
 #include "tests/support/random.h"
 #include "tests/support/run.h"
 
@@ -117,6 +118,43 @@ static void child_outlives_rank(struct rank *self)
         kill((pid_t)children[CULPRIT], SIGKILL);
 }
 
+static const struct rank *exiting;
+
+/* It runs after Rondo's exit handler, and tells the harness that the rank was meant to end. */
+static void die_if_exiting(void)
+{
+    if (exiting)
+        rank_die(exiting);
+}
+
+static void exit_if_culprit(const void *left, void *right, size_t count, rondo_type type,
+                            void *context)
+{
+    (void)left, (void)right, (void)count, (void)type;
+    const struct rank *self = context;
+    if (self->rank != CULPRIT)
+        return;
+    exiting = self;
+    exit(0);
+}
+
+/* The culprit finds its peer's message waiting, so its call never becomes a request. */
+static void exits_in_small_call(struct rank *self)
+{
+    int values[64] = {0};
+    rondo_op op;
+    rondo_request *request = NULL;
+    EXPECT_OK(rondo_op_create(exit_if_culprit, true, self, &op));
+    if (self->rank == CULPRIT)
+        rank_barrier(self);
+    EXPECT_OK(rondo_all_reduce(values, values, COUNT_OF(values), RONDO_INT32, op, self->comm,
+                               self->rank == CULPRIT ? rondo_now() : rondo_async(&request)));
+    rank_barrier(self);
+    EXPECT_STATUS(rondo_wait(&request), RONDO_ERROR_PEER_LOST);
+    EXPECT_MESSAGE("has exited in the middle of a call");
+    EXPECT_OK(rondo_op_free(&op));
+}
+
 static atomic_int interruptions;
 
 static void count_interruption(int signal)
@@ -154,6 +192,8 @@ static const struct test tests[] = {
      "2 processes; 2 processes" UCX},
     {"a rank's death shows although its child lives", child_outlives_rank,
      "3 processes keep-going; 3 processes keep-going" UCX},
+    {"a rank that exits in a small call is named", exits_in_small_call,
+     "2 processes keep-going RONDO_ALGORITHM=split RONDO_TIMEOUT=10"},
     {"signals that interrupt system calls are harmless", interrupted,
      "3 bare processes; 3 bare processes" UCX},
 };
@@ -161,5 +201,6 @@ static const struct test tests[] = {
 int main(int argc, char **argv)
 {
     atexit(end_if_forked);
+    atexit(die_if_exiting);
     return ranks_main_on_host(argc, argv, tests, COUNT_OF(tests));
 }

@@ -14,6 +14,11 @@ struct host_engine {
     struct messenger *messenger;
     struct rondo_request *first, *last;
     bool started, withdrawn;
+
+    /* A blocking call is under way that is no request. The release that clears it shows
+     * host_engine_idle the request that it has become, if any. */
+    atomic_bool polling;
+
     uint64_t steps;
     struct run run;
     struct routes routes;
@@ -76,10 +81,16 @@ static struct rondo_request *obstacle(void *work, struct rondo_request *request,
 
 static const struct strand_operations operations = {.advance = advance, .obstacle = obstacle};
 
+static void set_polling(struct host_engine *engine, bool polling)
+{
+    atomic_store_explicit(&engine->polling, polling, memory_order_release);
+}
+
 static void enqueue_and_unlock(struct host_engine *engine, struct rondo_request *request)
 {
     request->next = NULL;
     strand_add(engine->strand, request);
+    set_polling(engine, false);
     if (engine->first)
         engine->last->next = request;
     else
@@ -118,8 +129,10 @@ static bool ran_at_once(struct host_engine *engine, const struct collective *cal
 rondo_status host_engine_run(struct host_engine *engine, const struct collective *call)
 {
     strand_lock(engine->strand);
+    set_polling(engine, true);
     if (!ran_at_once(engine, call))
         return wait_as_request(engine, call);
+    set_polling(engine, false);
     strand_unlock_unchanged(engine->strand);
     host_progress_seldom();
     return RONDO_OK;
@@ -127,7 +140,8 @@ rondo_status host_engine_run(struct host_engine *engine, const struct collective
 
 bool host_engine_idle(const struct host_engine *engine)
 {
-    return !strand_requests(engine->strand) && messenger_idle(engine->messenger);
+    return !atomic_load_explicit(&engine->polling, memory_order_acquire) &&
+           !strand_requests(engine->strand) && messenger_idle(engine->messenger);
 }
 
 bool host_engine_quiet(struct host_engine *engine)
