@@ -174,7 +174,9 @@ static rondo_status read_interface(struct settings *settings, const char *value)
     return RONDO_OK;
 }
 
-/* The level is the process's. */
+/* The level is the process's. Once a call has set it, the variable is not read again. */
+static atomic_bool log_was_set; /* it orders nothing */
+
 static rondo_status read_log(struct settings *settings, const char *value)
 {
     (void)settings;
@@ -303,6 +305,8 @@ static void warn_of_unknown_variables(void)
 rondo_status settings_from_environment(struct settings *settings)
 {
     for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
+        if (setting->read == read_log && log_was_set)
+            continue;
         char variable[NAME_BYTES];
         const char *value = getenv(variable_of(setting, variable));
         value = value && *value ? value : setting->initial;
@@ -330,7 +334,10 @@ rondo_status settings_set(struct settings *settings, const char *name, const cha
     if (strcmp(setting->name, name) != 0)
         return FAIL(RONDO_ERROR_ARGUMENT, "there is no setting \"%.80s\"; the nearest is \"%s\"",
                     name, setting->name);
-    return apply(settings, setting, name, value);
+    rondo_status status = apply(settings, setting, name, value);
+    if (!status && setting->read == read_log)
+        log_was_set = true;
+    return status;
 }
 
 const char *transports_text(unsigned transports, char text[SETTING_TEXT_BYTES])

@@ -75,6 +75,10 @@ static rondo_status choose_anew(struct planner *planner, enum algorithm wanted,
     if (wanted == ALGORITHM_AUTO || !plan_exists(key.operation, wanted, call->rigour))
         key.algorithm = cost_choose(planner->layout, planner->machine, key.operation, call->rigour,
                                     call->bytes);
+    log_line(LOG_DEBUG, "rank %d: %s of %zu bytes %s takes the %s algorithm", planner->rank,
+             operation_names[key.operation], call->bytes,
+             planner->machine == MACHINE_HOST ? "from the host" : "on a stream",
+             algorithm_names[key.algorithm]);
     key.in_place = call->in_place && plan_differs_in_place(key.operation, key.algorithm);
     return find_plan(planner, key, call->bytes, plan);
 }

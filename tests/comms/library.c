@@ -45,6 +45,46 @@ static void log_function(struct rank *self)
     EXPECT(lines == 1);
 }
 
+static void level_outlasts_variable(struct rank *self)
+{
+    int lines = 0;
+    rondo_comm *ring;
+    rondo_set_log(count_lines_on_ring, &lines);
+    EXPECT_OK(rondo_comm_set(self->comm, "log", "info"));
+    EXPECT_OK(rondo_comm_init_all((const int[]){RONDO_HOST}, 1, 7, &ring));
+    EXPECT_OK(rondo_comm_free(&ring));
+    rondo_set_log(NULL, NULL);
+    EXPECT(lines == 1);
+}
+
+static void count_choices(rondo_log_level level, const char *line, void *count)
+{
+    *(int *)count += level == RONDO_LOG_DEBUG && strstr(line, "rank 0: all_reduce of ") &&
+                     strstr(line, "takes the ring algorithm");
+}
+
+static void sum(const struct rank *self, const char *level, size_t count)
+{
+    int values[4] = {0};
+    EXPECT_OK(rondo_comm_set(self->comm, "log", level));
+    EXPECT_OK(
+        rondo_all_reduce(values, values, count, RONDO_INT32, RONDO_SUM, self->comm, rondo_now()));
+}
+
+static void choices_at_debug(struct rank *self)
+{
+    int lines = 0;
+    rondo_set_log(count_choices, &lines);
+    sum(self, "info", 1);
+    EXPECT(lines == 0);
+    sum(self, "debug", 2);
+    sum(self, "debug", 2);
+    EXPECT(lines == 1);
+    sum(self, "debug", 4);
+    rondo_set_log(NULL, NULL);
+    EXPECT(lines == 2);
+}
+
 static void priority(struct rank *self)
 {
     EXPECT_OK(rondo_comm_set(self->comm, "priority", "high"));
@@ -55,6 +95,10 @@ static void priority(struct rank *self)
 static const struct test tests[] = {
     {"the library, its header and its package have one version", version, "1 bare thread"},
     {"a log function gets the lines that the level lets through", log_function, "1 thread"},
+    {"a level that was set outlasts the variable", level_outlasts_variable,
+     "1 thread RONDO_LOG=error"},
+    {"debug shows each new choice of an algorithm", choices_at_debug,
+     "1 thread RONDO_ALGORITHM=ring"},
     {"the priority is normal or high", priority, "1 thread"},
 };
 
