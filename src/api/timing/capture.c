@@ -34,17 +34,28 @@ rondo_status capture_add(void *stream, int device)
     return RONDO_OK;
 }
 
-bool capture_remove(void *stream, int *device)
+static struct capture **find(const void *stream)
 {
     struct capture **place = &captures;
     while (*place && (*place)->stream != stream)
         place = &(*place)->next;
-    struct capture *capture = *place;
+    return place;
+}
+
+bool capture_find(void *stream, int *device)
+{
+    const struct capture *capture = *find(stream);
+    if (capture)
+        *device = capture->device;
+    return capture != NULL;
+}
+
+void capture_remove(void *stream)
+{
+    struct capture **place = find(stream), *capture = *place;
     if (!capture)
-        return false;
+        return;
     *place = capture->next;
-    *device = capture->device;
     free(capture);
     atomic_fetch_sub_explicit(&capture_count, 1, memory_order_relaxed);
-    return true;
 }

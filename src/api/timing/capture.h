@@ -23,6 +23,7 @@ static inline rondo_status capture_check_blocking(const char *call)
 rondo_status capture_add(void *stream, int device);
 
 /* Says whether the thread had one on that stream, and gives its device. */
-bool capture_remove(void *stream, int *device);
+bool capture_find(void *stream, int *device);
+void capture_remove(void *stream);
 
 #endif

@@ -20,7 +20,7 @@ static rondo_status begin_on_device(const rondo_device_table *table, void *strea
         return status;
     status = table->graph_begin(stream);
     if (status)
-        capture_remove(stream, &device);
+        capture_remove(stream);
     return status;
 }
 
@@ -69,13 +69,14 @@ rondo_status rondo_graph_end(void *stream, rondo_graph **graph)
     if (status)
         return status;
     int device;
-    if (!capture_remove(stream, &device))
+    if (!capture_find(stream, &device))
         return FAIL(RONDO_ERROR_ARGUMENT,
                     "this rondo_graph_end has no rondo_graph_begin on that stream in this thread");
     const rondo_device_table *table = device_table();
     status = table->enter(device);
     if (status)
-        return status;
+        return status; /* The capture goes on, and the call can be made again. */
+    capture_remove(stream);
     status = end_on_device(stream, graph, (rondo_graph){.table = table, .device = device});
     table->leave();
     return status;
