@@ -73,6 +73,8 @@ static rondo_status number_and_submit(rondo_comm *comm, struct collective *call,
 {
     rondo_status status = when.mode == WHEN_NOW ? RONDO_OK : when_check(when);
     status = status ? status : checked;
+    if (status == RONDO_ERROR_NO_MEMORY) /* which is no fault of the arguments */
+        return submit_fail(comm, NULL, status);
     if (!status && when.mode == WHEN_NOW)
         status = capture_check_blocking("a collective with rondo_now");
     if (when.mode == WHEN_PERSISTENT)
