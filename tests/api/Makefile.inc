@@ -16,8 +16,9 @@ libtrials_la_LIBADD = -lm
 TRIALS_LIBS = libtrials.la $(RANKS_LIBS)
 
 API_TESTS = tests/api/all_gather tests/api/arguments tests/api/barrier tests/api/failures \
-	tests/api/large tests/api/mismatches tests/api/opaque tests/api/random tests/api/refusals \
-	tests/api/reproducible tests/api/requests tests/api/rings tests/api/small tests/api/threads
+	tests/api/large tests/api/mismatches tests/api/mistakes tests/api/opaque tests/api/random \
+	tests/api/refusals tests/api/reproducible tests/api/requests tests/api/rings \
+	tests/api/small tests/api/threads
 API_TEST_SUPPORT = tests/api/gather.c tests/api/gather.h
 check_PROGRAMS += $(API_TESTS) tests/api/hello
 TESTS += $(API_TESTS) tests/api/start.sh

@@ -1,13 +1,14 @@
 # The cases are the same on every device; see tests/nccl/cases.h.
 NCCL_CASES = tests/nccl/cases.c tests/nccl/cases.h tests/nccl/communicators.c \
 	tests/nccl/failures.c tests/nccl/operations.c
-check_PROGRAMS += tests/nccl/layout tests/nccl/on_cpu
-TESTS += tests/nccl/interface.sh tests/nccl/on_cpu tests/nccl/pytorch.sh
+check_PROGRAMS += tests/nccl/layout tests/nccl/on_cpu tests/nccl/refusals
+TESTS += tests/nccl/interface.sh tests/nccl/on_cpu tests/nccl/pytorch.sh tests/nccl/refusals
 EXTRA_DIST += tests/nccl/interface.sh tests/nccl/pytorch.py tests/nccl/pytorch.sh
 
 tests_nccl_layout_LDADD = -ldl
 tests_nccl_on_cpu_SOURCES = tests/nccl/on_cpu.c $(NCCL_CASES)
 tests_nccl_on_cpu_LDADD = src/compat/nccl/libnccl.la $(CPU_DEVICE_LIBS)
+tests_nccl_refusals_LDADD = src/compat/nccl/libnccl.la $(CPU_DEVICE_LIBS)
 
 if HAVE_CUDA
 check_PROGRAMS += tests/nccl/on_gpu
