@@ -199,9 +199,19 @@ void stream_engine_finish(struct stream_engine *engine)
         drain_relay(engine);
 }
 
+/* A call that failed while it was being queued may not have joined them to its own stream. */
+static void wait_for_side_streams(const struct stream_engine *engine)
+{
+    for (int i = 0; i < QUEUES; i++)
+        if (engine->side_streams[i])
+            engine->table->stream_wait(engine->side_streams[i]);
+}
+
 void stream_engine_destroy(struct stream_engine *engine)
 {
     bool entered = !engine->table->enter(engine->device);
+    if (fault_status(engine->fault))
+        wait_for_side_streams(engine);
     budget_withdraw(engine);
     if (engine->marking_stream) {
         engine->table->stream_wait(engine->marking_stream); /* it reads the watch */
