@@ -8,13 +8,13 @@
 #ifndef RONDO_TRANSPORTS_SHM_HEAP_H
 #define RONDO_TRANSPORTS_SHM_HEAP_H
 
-#include "base/util.h"
+#include "transports/shm/shm.h"
 
 #include <rondo/status.h>
 #include <stdbool.h>
 
 /* Less than this is quicker through slots than as a loan. */
-#define HEAP_LOAN_FROM (8 * KIB)
+#define HEAP_LOAN_FROM SHM_SHORTEST_LOAN
 
 struct allocation {
     void *address;

@@ -44,8 +44,10 @@ struct shm_link {
     struct shm_member *members;
     bool one_process, broken;
     atomic_bool lends;         /* any thread may change it; it orders nothing */
-    atomic_int device;         /* likewise; the desk's reads_devices or shows_gpu publishes it */
     atomic_flag has_shown_gpu; /* it orders nothing */
+
+    /* The desk's reads_devices publishes the first, and its shows_gpu the second. */
+    atomic_int attached_device, shown_device;
 
     /* By member: the device last asked about, plus 1, and negated if its GPU does not reach it. */
     signed char *reached_from;
@@ -62,6 +64,16 @@ struct shm_link {
     struct view *views; /* of each member's heap; NULL until one is read */
 };
 
+static inline struct shm_link *shm(struct link *link)
+{
+    return (struct shm_link *)link;
+}
+
+static inline int member_index(const struct shm_link *link, int rank)
+{
+    return link->index_of[rank - link->first_rank];
+}
+
 static inline int inlet_index(int writer, bool shared)
 {
     return 2 * writer + shared;
@@ -72,11 +84,21 @@ static inline struct desk *desk_of(const struct shm_link *link, int member)
     return (struct desk *)(link->desks + (size_t)member * link->desk_bytes);
 }
 
+/* From the start of its desk. */
+static inline size_t guest_book_offset(int members)
+{
+    return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
+}
+
 /* Whether `member` reads the queue of the outlet at `outlet`. */
 static inline bool reads_outlet(const struct shm_link *link, int outlet, int member)
 {
     return outlet == link->self ? member != link->self : member == outlet;
 }
+
+/* The operations are in shm.c, but for `close`, which is in open.c. */
+extern const struct link_operations shm_operations;
+void shm_link_close(struct link *base);
 
 /* loan.c: the direct-copy tier. */
 void loans_open(struct shm_link *link);

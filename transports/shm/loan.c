@@ -14,8 +14,8 @@
  * a system call that pins each page, and writes through the cache, so slots win again for large
  * buffers and wherever one copy into them serves many readers. Mapping a GPU buffer is dearer
  * still. A loan from the heap is a plain copy, as between threads, and has none of those costs. */
-#define THREAD_LOAN_FROM (8 * KIB)
-#define PROCESS_LOAN_FROM (16 * KIB)
+#define THREAD_LOAN_FROM SHM_SHORTEST_LOAN
+#define PROCESS_LOAN_FROM (2 * SHM_SHORTEST_LOAN)
 #define PROCESS_LOAN_BELOW (2 * MIB)
 #define PROCESS_LOAN_READERS 2
 #define DEVICE_LOAN_FROM (2 * MIB)
@@ -105,6 +105,35 @@ bool shm_link_reads_processes(const struct link *link)
 bool shm_link_reads_heaps(const struct link *link)
 {
     return own_desk(link)->reads_heaps;
+}
+
+void shm_link_allow_loans(struct link *first, bool allowed)
+{
+    for (struct shm_link *link = shm(first); link; link = link->sibling)
+        link->lends = allowed;
+}
+
+void shm_link_use_device(struct link *first, int device)
+{
+    for (struct shm_link *link = shm(first); link; link = link->sibling) {
+        link->attached_device = device;
+        desk_of(link, link->self)->reads_devices = true;
+    }
+}
+
+void shm_link_show_device(struct link *first, int device)
+{
+    rondo_device_info gpu;
+    if (atomic_flag_test_and_set(&shm(first)->has_shown_gpu) ||
+        desk_of(shm(first), shm(first)->self)->reads_devices ||
+        device_table()->describe(device, &gpu))
+        return;
+    for (struct shm_link *link = shm(first); link; link = link->sibling) {
+        struct desk *desk = desk_of(link, link->self);
+        link->shown_device = device;
+        memcpy(desk->gpu, gpu.uuid, sizeof desk->gpu);
+        desk->shows_gpu = true;
+    }
 }
 
 void loans_close(struct shm_link *link)
@@ -273,9 +302,11 @@ static rondo_status read_any(struct shm_link *link, int lender, const struct loa
 {
     if (link->members[lender].same_process)
         return read_thread(loan, to, memory);
+    const struct desk *desk = desk_of(link, link->self);
     if (memory_on_device(loan->memory))
-        return read_device(link->device, loan, exported, to);
-    if (in_heap(loan->memory) && desk_of(link, link->self)->reads_heaps)
+        return read_device(desk->reads_devices ? link->attached_device : link->shown_device, loan,
+                           exported, to);
+    if (in_heap(loan->memory) && desk->reads_heaps)
         return read_heap(link, lender, loan, to, memory);
     return read_host(link->members[lender].pid, loan, to, memory);
 }

@@ -1,22 +1,7 @@
 /* Moves messages through the queues of a segment. */
 #include "transports/shm/layout.h"
 
-#include "device/device.h"
-#include "transports/shm/segment.h"
-
 #include <stdlib.h>
-
-#define PAGE (4 * KIB)
-
-static struct shm_link *shm(struct link *link)
-{
-    return (struct shm_link *)link;
-}
-
-static int member_index(const struct shm_link *link, int rank)
-{
-    return link->index_of[rank - link->first_rank];
-}
 
 static int outlet_index(const struct shm_link *link, struct edge edge)
 {
@@ -84,11 +69,6 @@ void outlet_claim(struct outlet *outlet, uint32_t bytes)
     const char *payload = outlet->queue->ring + reserved_offset(outlet);
     for (uint32_t at = start; at < end; at += CACHE_LINE)
         prefetch_to_write(payload + at);
-}
-
-static size_t guest_book_offset(int members)
-{
-    return round_up(sizeof(struct desk) + 2 * (size_t)members * sizeof(uint32_t), APART);
 }
 
 static struct guest_book *guest_book_of(const struct shm_link *link, int member)
@@ -250,24 +230,7 @@ static void withdraw(struct link *base)
     loans_withdraw(shm(base));
 }
 
-static void close_link(struct link *base)
-{
-    struct shm_link *link = shm(base);
-    if (link->segment)
-        segment_unmap(link->segment);
-    for (int i = 0; link->inlets && i < 2 * link->count; i++)
-        free(link->inlets[i].buffer);
-    loans_close(link);
-    free(link->reached_from);
-    free(link->senders);
-    free(link->inlets);
-    free(link->outlets);
-    free(link->members);
-    free(link->index_of);
-    free(link);
-}
-
-static const struct link_operations operations = {
+const struct link_operations shm_operations = {
     .name = "shm",
     .reserve = reserve,
     .commit = commit,
@@ -280,158 +243,5 @@ static const struct link_operations operations = {
     .fetch = fetch,
     .release = release,
     .withdraw = withdraw,
-    .close = close_link,
+    .close = shm_link_close,
 };
-
-/* Rings shrink as the members grow, so that a rank that writes to all of them stays near 8 MiB. */
-static size_t ring_size(int members)
-{
-    size_t bytes = MIB;
-    while (bytes > 32 * KIB && bytes * (size_t)members > 8 * MIB)
-        bytes /= 2;
-    return bytes;
-}
-
-static size_t desk_size(int members)
-{
-    return guest_book_offset(members) +
-           round_up(sizeof(struct guest_book) + (size_t)members * sizeof(atomic_int), APART);
-}
-
-static size_t queue_size(int members)
-{
-    return sizeof(struct queue) + ring_size(members);
-}
-
-/* The desks of all links come first, so that an idle communicator touches few pages. Then each link
- * has a queue for each writer and reader. */
-static size_t queues_offset(int members, int which)
-{
-    size_t count = (size_t)members;
-    return round_up(SHM_LINKS * count * desk_size(members), PAGE) +
-           (size_t)which * count * count * queue_size(members);
-}
-
-size_t shm_segment_bytes(int members)
-{
-    return queues_offset(members, SHM_LINKS);
-}
-
-static struct queue *queue_of(const struct shm_link *link, int writer, int reader)
-{
-    size_t queue = (size_t)writer * (size_t)link->count + (size_t)reader;
-    return (struct queue *)(link->queues + queue * queue_size(link->count));
-}
-
-static void connect_queues(struct shm_link *link, int which)
-{
-    link->desks = link->segment + (size_t)which * (size_t)link->count * link->desk_bytes;
-    link->queues = link->segment + queues_offset(link->count, which);
-    struct desk *desk = desk_of(link, link->self);
-    for (int member = 0; member < link->count; member++) {
-        link->outlets[member] =
-            (struct outlet){.queue = queue_of(link, link->self, member),
-                            .ring_bytes = (uint32_t)ring_size(link->count),
-                            .one_reader = member != link->self || link->count == 2,
-                            .link = link};
-        for (int shared = 0; shared < 2; shared++) {
-            struct inlet *inlet = &link->inlets[inlet_index(member, shared)];
-            inlet->queue = queue_of(link, member, shared ? member : link->self);
-            inlet->oldest = inlet->queue->cells;
-            inlet->released = &desk->released[inlet_index(member, shared)];
-        }
-    }
-    loans_open(link);
-}
-
-static void take_members(struct shm_link *link, const struct shm_member *members, int rank)
-{
-    link->one_process = true;
-    for (int i = 0; i < link->count; i++) {
-        link->members[i] = members[i];
-        link->index_of[members[i].rank - link->first_rank] = i;
-        link->one_process &= members[i].same_process;
-    }
-    link->self = member_index(link, rank);
-}
-
-static rondo_status open_link(int fd, const struct shm_member *members, int count, int rank,
-                              struct fault *fault, int which, struct link **opened)
-{
-    struct shm_link *link = malloc(sizeof *link);
-    if (!link)
-        return FAIL_NO_MEMORY("a shared-memory link");
-    *link = (struct shm_link){
-        .link = {&operations, ring_size(count) / 4},
-        .fault = fault,
-        .count = count,
-        .first_rank = members[0].rank,
-        .index_of = calloc((size_t)(members[count - 1].rank - members[0].rank) + 1, sizeof(int)),
-        .members = calloc((size_t)count, sizeof *members),
-        .senders = calloc((size_t)count, sizeof(int)),
-        .reached_from = calloc((size_t)count, 1),
-        .lends = true,
-        .desk_bytes = desk_size(count),
-        .outlets = calloc((size_t)count, sizeof(struct outlet)),
-        .inlets = calloc(2 * (size_t)count, sizeof(struct inlet)),
-    };
-    rondo_status status = link->index_of && link->members && link->senders && link->reached_from &&
-                                  link->outlets && link->inlets
-                              ? segment_map(fd, shm_segment_bytes(count), (void **)&link->segment)
-                              : FAIL_NO_MEMORY("a shared-memory link");
-    if (status) {
-        close_link(&link->link);
-        return status;
-    }
-    take_members(link, members, rank);
-    connect_queues(link, which);
-    *opened = &link->link;
-    return RONDO_OK;
-}
-
-rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
-                           struct fault *fault, struct link *links[SHM_LINKS])
-{
-    for (int which = 0; which < SHM_LINKS; which++) {
-        rondo_status status = open_link(fd, members, count, rank, fault, which, &links[which]);
-        if (status) {
-            while (which-- > 0) {
-                close_link(links[which]);
-                links[which] = NULL;
-            }
-            return status;
-        }
-        if (which > 0)
-            shm(links[which - 1])->sibling = shm(links[which]);
-    }
-    return RONDO_OK;
-}
-
-void shm_link_allow_loans(struct link *first, bool allowed)
-{
-    for (struct shm_link *link = shm(first); link; link = link->sibling)
-        link->lends = allowed;
-}
-
-void shm_link_use_device(struct link *first, int device)
-{
-    for (struct shm_link *link = shm(first); link; link = link->sibling) {
-        link->device = device;
-        desk_of(link, link->self)->reads_devices = true;
-    }
-}
-
-void shm_link_show_device(struct link *first, int device)
-{
-    rondo_device_info gpu;
-    if (atomic_flag_test_and_set(&shm(first)->has_shown_gpu) ||
-        desk_of(shm(first), shm(first)->self)->reads_devices ||
-        device_table()->describe(device, &gpu))
-        return;
-    for (struct shm_link *link = shm(first); link; link = link->sibling) {
-        struct desk *desk = desk_of(link, link->self);
-        link->device = device;
-        memcpy(desk->gpu, gpu.uuid, sizeof desk->gpu);
-        desk->shows_gpu = true;
-    }
-}

@@ -2,6 +2,7 @@
 #ifndef RONDO_TRANSPORTS_SHM_SHM_H
 #define RONDO_TRANSPORTS_SHM_SHM_H
 
+#include "base/util.h"
 #include "transports/link.h"
 
 struct shm_member {
@@ -22,6 +23,9 @@ size_t shm_segment_bytes(int members);
 /* The members come by rank, and include this one. All open their links before any sends. */
 rondo_status shm_link_open(int fd, const struct shm_member *members, int count, int rank,
                            struct fault *fault, struct link *links[SHM_LINKS]);
+
+/* The link never borrows less of host memory. */
+#define SHM_SHORTEST_LOAN (8 * KIB)
 
 /* As the link's would_borrow, but only where a reader can copy without a system call. It is for
  * uses in which slots beat the kernel's copy. */

@@ -8,9 +8,6 @@
 
 #include <stdlib.h>
 
-/* No link would rather borrow less of host memory. */
-#define SHORTEST_LOAN (8 * KIB)
-
 enum { PAUSES_WHILE_FULL = 64 };
 
 /* NULL for want of memory, which leaves the call to the general way. */
@@ -116,7 +113,7 @@ static bool settle(struct run *run)
 static inline bool send(struct run *run, const struct action *action)
 {
     size_t bytes = action->bytes;
-    if (bytes >= SHORTEST_LOAN && would_lend(run, action))
+    if (bytes >= SHM_SHORTEST_LOAN && would_lend(run, action))
         return lend(run, action);
     char *message = outlet_reserve(action->outlet, bytes);
     if (!message && !(message = wait_for_room(run, action)))
