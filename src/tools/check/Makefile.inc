@@ -6,6 +6,7 @@ rondo_check_SOURCES = src/tools/check/main.c \
 	src/tools/check/job.c src/tools/check/job.h \
 	src/tools/check/options.c src/tools/check/options.h \
 	src/tools/check/pairs.c src/tools/check/pairs.h \
+	src/tools/check/report.c \
 	src/tools/check/sheet.c src/tools/check/sheet.h \
 	src/tools/check/text.c src/tools/check/text.h \
 	src/tools/check/verdict.c src/tools/check/verdict.h

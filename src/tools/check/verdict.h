@@ -28,6 +28,11 @@ struct verdict {
     struct measure worst_allowed[REACHES];
 };
 
+static inline enum reach pair_reach(const struct verdict *verdict, const struct pair *pair)
+{
+    return reach_of(verdict->job, pair->low, pair->high);
+}
+
 struct verdict verdict_open(const struct job *job, const struct measure *rows,
                             struct limits limits);
 void verdict_close(struct verdict *verdict);
@@ -40,7 +45,16 @@ bool verdict_is_slow(const struct verdict *verdict, const struct pair *pair);
 /* Puts the worst links first. */
 void verdict_sort(struct verdict *verdict);
 
-/* Gives the number of links that are slow or wrong. */
+/* Of one reach's links, each sorted from the best to the worst. */
+struct spread {
+    size_t count;
+    float *latencies, *bandwidths;
+};
+
+struct spread spread_open(const struct verdict *verdict, enum reach reach);
+void spread_close(struct spread *spread);
+
+/* report.c. Gives the number of links that are slow or wrong. */
 size_t verdict_print(struct verdict *verdict, const struct court *court,
                      const struct line paths[REACHES]);
 
