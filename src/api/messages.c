@@ -163,10 +163,7 @@ __attribute__((flatten)) static rondo_status transfer(struct message_order *orde
         status = submit(messenger_of(comm), order, when);
     if (!began || order->peer == RONDO_NO_RANK)
         return status;
-    bool sends = order->kind == MESSAGE_SEND;
-    const struct signature call =
-        signature_of_message(order->kind, sends ? comm->rank : order->peer,
-                             sends ? order->peer : comm->rank, order->tag, order->bytes);
+    const struct signature call = signature_of_order(order, comm->rank);
     return submit_trace(comm, &call, when, began, status);
 }
 

@@ -43,9 +43,10 @@ rondo_status rondo_op_create_scaled_sum(const void *scalar, rondo_type type, ron
         return FAIL_NULL("scalar");
     if (!op)
         return FAIL_NULL("op");
-    const struct type_info *element = type_find(type);
-    if (!element)
-        return FAIL(RONDO_ERROR_ARGUMENT, "type is %d, which is no rondo_type", type);
+    const struct type_info *element;
+    rondo_status status = check_type(type, &element);
+    if (status)
+        return status;
     if (!type_is_integer(type) && !type_is_real_float(type))
         return FAIL(RONDO_ERROR_ARGUMENT,
                     "type is %s, but the op scaled_sum needs an integer or real float type",

@@ -179,7 +179,7 @@ rondo_status rondo_query(rondo_comm *comm, const char *fact, char *text, size_t 
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         if (!strcmp(facts[i].name, fact))
             return tell(&facts[i], comm, (struct answer){text, bytes});
-        text_append(names, sizeof names, "%s%s", i ? ", " : "", facts[i].name);
+        text_append_item(names, sizeof names, ", ", facts[i].name);
     }
     return FAIL(RONDO_ERROR_ARGUMENT, "fact is \"%.80s\", but it must be one of %s", fact, names);
 }

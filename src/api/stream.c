@@ -14,11 +14,10 @@ static rondo_status find_engine(rondo_comm *comm, struct stream_engine **engine)
     if (fault_status(&comm->fault))
         return fault_report(&comm->fault, NULL);
     status = check_device(0);
-    return status
-               ? status
-               : FAIL(
-                     RONDO_ERROR_UNSUPPORTED,
-                     "the communicator has no stream; rondo_comm_attach gives all its ranks a GPU");
+    if (status)
+        return status;
+    return FAIL(RONDO_ERROR_UNSUPPORTED,
+                "the communicator has no stream; rondo_comm_attach gives all its ranks a GPU");
 }
 
 rondo_status rondo_comm_stream(rondo_comm *comm, void **stream)

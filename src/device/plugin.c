@@ -49,10 +49,9 @@ enum part { REQUIRED, EXPORTS, GRAPHS, PARTS };
 
 static const char *missing_entry(const rondo_device_table *table)
 {
-#define ENTRY(part, name)                \
-    {                                    \
-#name, part, table->name != NULL \
-    }
+    /* clang-format off */
+#define ENTRY(part, name) {#name, part, table->name != NULL}
+    /* clang-format on */
     const struct {
         const char *name;
         enum part part;

@@ -7,18 +7,12 @@
 #ifndef RONDO_BASE_REDUCE_FLOATS_H
 #define RONDO_BASE_REDUCE_FLOATS_H
 
+#include "base/convert_narrow.h"
 #include "base/reduce/vector.h"
 
 enum { FLOAT32_MANTISSA = 23, FLOAT32_BIAS = 127, FLOAT32_INFINITY = 0x7f800000 };
 
-struct float_format {
-    int bits, mantissa, bias;
-    int first_special; /* this magnitude and those above it are infinity or NaN */
-    int overflow;      /* the magnitude that anything too large becomes */
-};
-
-static const struct float_format e4m3_format = {8, 3, 7, 0x7f, 0x7e};
-static const struct float_format e5m2_format = {8, 2, 15, 0x7c, 0x7b};
+static const struct narrow_format e4m3_format = NARROW_E4M3, e5m2_format = NARROW_E5M2;
 
 /* The bits of a float32. */
 INLINE int power_of_two(int exponent)
@@ -37,7 +31,8 @@ INLINE vector drop_bits(vector value, int bits)
     return (value + ((1U << (bits - 1)) - 1) + (value >> bits & 1)) >> bits;
 }
 
-INLINE vector widen(vector narrow, const struct float_format *format)
+/* This and the next are narrow_widen and narrow_round, on every lane. */
+INLINE vector widen(vector narrow, const struct narrow_format *format)
 {
     uint32_t sign = 1U << (format->bits - 1);
     int32_lanes magnitude = (int32_lanes)(narrow & (sign - 1));
@@ -48,11 +43,11 @@ INLINE vector widen(vector narrow, const struct float_format *format)
     vector subnormal = (vector)(__builtin_convertvector(magnitude, float32_lanes) * unit);
 
     vector wide = CHOOSE(magnitude < 1 << format->mantissa, subnormal, normal);
-    wide |= (vector)(magnitude >= format->first_special) & FLOAT32_INFINITY;
+    wide |= (vector)(magnitude >= (int)format->first_special) & FLOAT32_INFINITY;
     return wide | (narrow & sign) << (32 - format->bits);
 }
 
-INLINE vector round_to(vector wide, const struct float_format *format)
+INLINE vector round_to(vector wide, const struct narrow_format *format)
 {
     uint32_t sign = 1U << (format->bits - 1);
     int dropped = FLOAT32_MANTISSA - format->mantissa;
@@ -64,7 +59,8 @@ INLINE vector round_to(vector wide, const struct float_format *format)
 
     vector narrow =
         CHOOSE((int32_lanes)magnitude < power_of_two(1 - format->bias), subnormal, normal);
-    narrow = CHOOSE((int32_lanes)narrow > format->overflow, broadcast(format->overflow), narrow);
+    narrow =
+        CHOOSE((int32_lanes)narrow > (int)format->overflow, broadcast(format->overflow), narrow);
     narrow |= wide >> (32 - format->bits) & sign;
     return CHOOSE(is_nan32(wide), broadcast(sign - 1), narrow);
 }
@@ -95,7 +91,7 @@ INLINE void store_float16(void *to, vector value)
     round_to_float16(to, CHOOSE(is_nan32(value), broadcast(INT32_MAX), value));
 }
 #else
-static const struct float_format float16_format = {16, 10, 15, 0x7c00, 0x7c00};
+static const struct narrow_format float16_format = NARROW_FLOAT16;
 
 INLINE vector load_float16(const void *from)
 {

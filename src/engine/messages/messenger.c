@@ -119,19 +119,10 @@ bool messenger_idle(const struct messenger *messenger)
            atomic_load_explicit(&messenger->unmatched, memory_order_relaxed);
 }
 
-static struct signature signature_of(const struct messenger *messenger,
-                                     const struct message_order *order)
-{
-    int rank = messenger->station.rank;
-    bool sends = order->kind == MESSAGE_SEND;
-    return signature_of_message(order->kind, sends ? rank : order->peer, sends ? order->peer : rank,
-                                order->tag, order->bytes);
-}
-
 static rondo_status report_fault(const struct messenger *messenger,
                                  const struct message_order *order)
 {
-    const struct signature signature = signature_of(messenger, order);
+    const struct signature signature = signature_of_order(order, messenger->station.rank);
     return fault_report(messenger->station.fault, &signature);
 }
 
@@ -169,7 +160,7 @@ static void launch(struct messenger *messenger, struct peer *peer,
 {
     request_init(&post->request, order->kind == MESSAGE_SEND ? REQUEST_SEND : REQUEST_RECEIVE,
                  on_stack);
-    post->request.call.signature = signature_of(messenger, order);
+    post->request.call.signature = signature_of_order(order, messenger->station.rank);
     post->order = *order;
     post->stage = STAGES;
     post->peer = peer;

@@ -24,6 +24,14 @@ struct message_order {
     rondo_matched **claimed; /* where a probe puts the message, if it is to claim it */
 };
 
+/* `rank` is the one that makes the call. */
+static inline struct signature signature_of_order(const struct message_order *order, int rank)
+{
+    bool sends = order->kind == MESSAGE_SEND;
+    return signature_of_message(order->kind, sends ? rank : order->peer, sends ? order->peer : rank,
+                                order->tag, order->bytes);
+}
+
 /* NULL for want of memory. Otherwise it has taken the links. */
 struct messenger *messenger_create(const struct station *station, struct link_pair links);
 

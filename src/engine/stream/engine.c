@@ -2,7 +2,7 @@
 #include "engine/stream/internal.h"
 
 #include "base/backoff.h"
-#include "engine/host/host.h"
+#include "engine/host/progress.h"
 #include "engine/stream/proxy.h"
 
 #include <stdlib.h>

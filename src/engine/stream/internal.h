@@ -110,7 +110,6 @@ static inline void engine_give_back(struct stream_engine *engine)
 rondo_status engine_order(struct stream_engine *engine, void *earlier, void *later);
 rondo_status engine_follow_calls(struct stream_engine *engine, void *stream);
 rondo_status call_open(struct stream_call *call);
-uint64_t call_ticket(const struct stream_call *call);
 rondo_status call_launch_last(struct stream_call *call, enum protocol protocol, size_t blocks);
 void call_end_with_doorbells(struct stream_call *call);
 rondo_status calls_result(const struct stream_call *calls, int count);

@@ -9,7 +9,7 @@
 
 #include "base/backoff.h"
 #include "base/clock.h"
-#include "engine/host/host.h"
+#include "engine/host/progress.h"
 
 #include <stdlib.h>
 

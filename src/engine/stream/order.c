@@ -76,6 +76,12 @@ static rondo_status follow_last_call(struct stream_call *call)
     return same ? RONDO_OK : await_ticket(engine, call->queue);
 }
 
+/* A call in a graph has none. */
+static uint64_t call_ticket(const struct stream_call *call)
+{
+    return call->state.capture ? 0 : call->engine->ticket + 1;
+}
+
 rondo_status call_open(struct stream_call *call)
 {
     struct stream_engine *engine = call->engine;
@@ -86,11 +92,6 @@ rondo_status call_open(struct stream_call *call)
         relay_expect(engine->relay, call_ticket(call));
     call->begun = !status;
     return status;
-}
-
-uint64_t call_ticket(const struct stream_call *call)
-{
-    return call->state.capture ? 0 : call->engine->ticket + 1;
 }
 
 static rondo_status note_queued(struct stream_call *call, rondo_status status)

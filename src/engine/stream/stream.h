@@ -41,9 +41,10 @@ struct stream_call {
     void *queue;     /* `stream`, or the engine's own in its place */
     rondo_stream_state state;
     int queue_index; /* among the rank's QUEUES */
+    bool begun;      /* its queue follows the rank's earlier calls */
 
-    /* With doorbells: how far it has been queued. */
-    bool begun;
+    /* With doorbells: how far it has been queued. A message has no steps, and keeps its place in
+     * the group there. */
     int step;
     size_t slice_start, slice_bytes;
 };
