@@ -177,11 +177,7 @@ check "a C program builds through pkg-config, and runs under rondo-run" \
     builds_and_runs "${cc[@]}" -std=c99
 check "a C++ program does too" builds_and_runs "${CXX:-c++}" -std=c++11 -x c++
 check "it needs no LD_LIBRARY_PATH once installed" knows_the_way_to_the_library
-if [ "$libdir" = "${bindir%/*}/lib" ]; then
-    check "rondo-run finds the stand-in for NCCL" preloads_nccl
-else
-    skip "rondo-run finds the stand-in for NCCL" "it follows a move only if lib lies beside bin"
-fi
+check "rondo-run finds the stand-in for NCCL" preloads_nccl
 check "rondo-bench runs" run_installed "$bindir/rondo-bench" all_gather --threads 2 --max 64
 check "MPI is in a folder of its own" shadows_no_mpi
 check "an MPI program builds with rondo-mpicc, and runs" \

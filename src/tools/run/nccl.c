@@ -11,11 +11,24 @@
 
 #define LIBRARY "/libnccl.so.2"
 
+/* The way from this program's folder to the library's, as they were configured. */
+static void find_installed_way(char way[PATH_MAX])
+{
+    const char *from = PROGRAM_FOLDER "/", *to = NCCL_FOLDER "/";
+    size_t shared = 0, length = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        shared = from[i] == '/' ? i + 1 : shared;
+    for (from += shared; (from = strchr(from, '/')) && length + 3 < PATH_MAX; from++)
+        length += (size_t)snprintf(way + length, PATH_MAX - length, "../");
+    snprintf(way + length, PATH_MAX - length, "%s", to + shared);
+}
+
 /* The build tree comes first, and then an installation, which may have been moved. */
 static bool find_library(char found[PATH_MAX])
 {
-    static const char *const folders[] = {"src/compat/nccl/.libs", "../lib/rondo/nccl/lib"};
-    char program[PATH_MAX] = "", path[2 * PATH_MAX];
+    char program[PATH_MAX] = "", installed[PATH_MAX], path[3 * PATH_MAX];
+    const char *const folders[] = {"src/compat/nccl/.libs", installed};
+    find_installed_way(installed);
     if (readlink("/proc/self/exe", program, sizeof program - 1) > 0) {
         const char *home = dirname(program);
         for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
