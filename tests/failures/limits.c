@@ -53,15 +53,6 @@ static rlim_t limit_for(int resource, int attempt)
     return (rlim_t)limit;
 }
 
-static bool any_rank(const struct rank *self, bool mine)
-{
-    long values[MOST_RANKS];
-    rank_exchange(self, mine, values);
-    for (int rank = 0; rank < self->size; rank++)
-        mine |= values[rank];
-    return mine;
-}
-
 /* Makes a ring, and reduces on it. Says whether the culprit had enough for both. */
 static bool has_enough(const struct rank *self, int resource, int attempt)
 {
@@ -81,7 +72,7 @@ static bool has_enough(const struct rank *self, int resource, int attempt)
     set_limit(resource, RLIM_INFINITY);
     if (!status)
         run_check(&run);
-    bool failed = any_rank(self, status);
+    bool failed = rank_any(self, status);
     if (failed) {
         status = status ? status : await_failure(run.comm);
         EXPECT(status == RONDO_ERROR_NO_MEMORY || status == RONDO_ERROR_TRANSPORT);

@@ -17,15 +17,6 @@ static bool is_culprit(const struct rank *self)
     return self->rank == (job_says("first") || self->size == 1 ? 0 : 1);
 }
 
-static bool any_rank(const struct rank *self, bool mine)
-{
-    long values[MOST_RANKS];
-    rank_exchange(self, mine, values);
-    for (int rank = 0; rank < self->size; rank++)
-        mine |= values[rank];
-    return mine;
-}
-
 /* A rank whose call fails by itself aborts the communicator, and gives its message as the reason.
  */
 static bool names_the_shortage(rondo_status status, const char *message)
@@ -49,9 +40,9 @@ static bool run_pass(const struct rank *self, const struct pass *pass, bool arms
     hooks_spare_device();
     pass->clean_up(self, status);
     rank_barrier(self);
-    bool struck = any_rank(self, arms && is_culprit(self) && hooks_disarm());
+    bool struck = rank_any(self, arms && is_culprit(self) && hooks_disarm());
     bool wrong = status && !(struck && names_the_shortage(status, message));
-    if (any_rank(self, wrong) && is_culprit(self))
+    if (rank_any(self, wrong) && is_culprit(self))
         hooks_show_path();
     rank_barrier(self);
     if (wrong)

@@ -74,6 +74,15 @@ void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS])
     rank_barrier(self);
 }
 
+bool rank_any(const struct rank *self, bool mine)
+{
+    long values[MOST_RANKS];
+    rank_exchange(self, mine, values);
+    for (int rank = 0; rank < self->size; rank++)
+        mine |= values[rank];
+    return mine;
+}
+
 void rank_leave(struct rank *self)
 {
     EXPECT_OK(job_says("processes") ? rondo_finalize() : rondo_comm_free(&self->comm));

@@ -63,6 +63,9 @@ void rank_signal(int rank, int signal);
 /* Gives every rank's value. All ranks call it. */
 void rank_exchange(const struct rank *self, long value, long values[MOST_RANKS]);
 
+/* Whether any rank's is true. All ranks call it. */
+bool rank_any(const struct rank *self, bool mine);
+
 /* Frees the communicator now. The rank then ends when it returns, without waiting for the others.
  */
 void rank_leave(struct rank *self);
