@@ -4,9 +4,8 @@ FUZZ_CC = clang
 FUZZ_OPTIONS = -seed=1 -runs=10000
 FUZZ_COMPILE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(FUZZ_CC) -I. $(AM_CPPFLAGS) -std=gnu11 -g -O1 \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -o $@ $(filter %.c,$^)
-FUZZ_BASE = src/base/error.c src/base/log.c tests/fuzz/fuzz.h
-FUZZ_NAMES = src/base/call.c src/base/operators.c src/base/registry.c src/base/text.c \
-	src/base/types.c
+FUZZ_BASE = src/base/text.c src/base/error.c src/base/log.c tests/fuzz/fuzz.h
+FUZZ_NAMES = src/base/call.c src/base/operators.c src/base/registry.c src/base/types.c
 EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/port.c tests/fuzz/port.dict \
 	tests/fuzz/settings.c tests/fuzz/settings.seeds
 CLEANFILES += tests/fuzz/port tests/fuzz/settings
