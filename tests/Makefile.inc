@@ -14,10 +14,7 @@ AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_top_srcdir)' BUILD_DIR='$(abs_to
 LDADD = $(TRIALS_LIBS)
 tests/%: private AM_LDFLAGS = -no-install
 
-check_LTLIBRARIES += libtap.la
-libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
-EXTRA_DIST += tests/support/tap.sh
-
+include tests/support/Makefile.inc
 include tests/plan/Makefile.inc
 include tests/engine/Makefile.inc
 include tests/topology/Makefile.inc

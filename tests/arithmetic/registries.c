@@ -1,4 +1,5 @@
 /* Making, finding and freeing types and operators, and which of them go together. */
+#include "base/error.h"
 #include "base/operators.h"
 #include "base/types.h"
 #include "tests/support/tap.h"
@@ -25,10 +26,8 @@ static bool says(const char *words)
     return found;
 }
 
-static bool refused(rondo_status status, const char *words)
-{
-    return status == RONDO_ERROR_ARGUMENT && says(words);
-}
+/* An earlier call's message may have the same words, so it is wiped first. */
+#define REFUSED(call, words) (error_write("-"), (call) == RONDO_ERROR_ARGUMENT && says(words))
 
 static bool describes_opaque_type(void)
 {
@@ -46,18 +45,18 @@ static bool refuses_bad_arguments(void)
     rondo_type type = RONDO_FLOAT32;
     rondo_op op = RONDO_MAX, unknown = 99;
     double scalar[2] = {0};
-    return refused(rondo_type_create_opaque(0, &type), "bytes") &&
-           refused(rondo_type_create_opaque((size_t)-1, &type), "bytes") &&
-           refused(rondo_type_create_opaque(1, NULL), "type") &&
-           refused(rondo_type_free(NULL), "type") && refused(rondo_type_free(&type), "float32") &&
-           refused(rondo_type_free(&unknown), "99") && refused(rondo_op_free(NULL), "op") &&
-           refused(rondo_op_free(&op), "max") && refused(rondo_op_free(&unknown), "99") &&
-           refused(rondo_op_create(NULL, true, NULL, &op), "function") &&
-           refused(rondo_op_create(keep_left, true, NULL, NULL), "op") &&
-           refused(rondo_op_create_scaled_sum(NULL, RONDO_INT8, &op), "scalar") &&
-           refused(rondo_op_create_scaled_sum(scalar, RONDO_INT8, NULL), "op") &&
-           refused(rondo_op_create_scaled_sum(scalar, 99, &op), "99") &&
-           refused(rondo_op_create_scaled_sum(scalar, RONDO_COMPLEX64, &op), "complex64");
+    return REFUSED(rondo_type_create_opaque(0, &type), "bytes") &&
+           REFUSED(rondo_type_create_opaque((size_t)-1, &type), "bytes") &&
+           REFUSED(rondo_type_create_opaque(1, NULL), "type") &&
+           REFUSED(rondo_type_free(NULL), "type") && REFUSED(rondo_type_free(&type), "float32") &&
+           REFUSED(rondo_type_free(&unknown), "99") && REFUSED(rondo_op_free(NULL), "op") &&
+           REFUSED(rondo_op_free(&op), "max") && REFUSED(rondo_op_free(&unknown), "99") &&
+           REFUSED(rondo_op_create(NULL, true, NULL, &op), "function") &&
+           REFUSED(rondo_op_create(keep_left, true, NULL, NULL), "op") &&
+           REFUSED(rondo_op_create_scaled_sum(NULL, RONDO_INT8, &op), "scalar") &&
+           REFUSED(rondo_op_create_scaled_sum(scalar, RONDO_INT8, NULL), "op") &&
+           REFUSED(rondo_op_create_scaled_sum(scalar, 99, &op), "99") &&
+           REFUSED(rondo_op_create_scaled_sum(scalar, RONDO_COMPLEX64, &op), "complex64");
 }
 
 static bool refuses_stale_ids(void)
@@ -69,7 +68,7 @@ static bool refuses_stale_ids(void)
     for (int i = 0; i < 1000000; i++)
         if (rondo_type_free(&type) || rondo_type_create_opaque(2, &type) || type_find(first))
             return false;
-    return refused(rondo_type_free(&first), "freed") && refused(rondo_op_free(&type), "op") &&
+    return REFUSED(rondo_type_free(&first), "freed") && REFUSED(rondo_op_free(&type), "op") &&
            rondo_type_free(&type) == RONDO_OK;
 }
 
@@ -129,7 +128,7 @@ static bool takes_just(rondo_type type, const char *takes)
             good &= op_check(&info, type) == RONDO_OK;
             continue;
         }
-        good &= refused(op_check(&info, type), "op ") && says(rondo_op_name(op)) &&
+        good &= REFUSED(op_check(&info, type), "op ") && says(rondo_op_name(op)) &&
                 says(rondo_type_name(type));
         for (rondo_op other = RONDO_SUM; other <= RONDO_XOR; other++)
             good &= takes[other] != 'y' || says(rondo_op_name(other));
@@ -161,8 +160,8 @@ static bool scaled_sum_keeps_its_scalar(void)
     memcpy(&kept, info.scalar, sizeof kept);
     return rondo_op_free(&op) == RONDO_OK && kept == 42 && !info.scalar_on_device &&
            op_check(&info, RONDO_INT32) == RONDO_OK &&
-           refused(op_check(&info, RONDO_FLOAT32), "float32") && says("int32") &&
-           refused(op_check(&info, RONDO_BOOL), "bool");
+           REFUSED(op_check(&info, RONDO_FLOAT32), "float32") && says("int32") &&
+           REFUSED(op_check(&info, RONDO_BOOL), "bool");
 }
 
 int main(void)

@@ -124,12 +124,22 @@ static void *run_rank(void *argument)
     return NULL;
 }
 
+/* A forked child inherits this handler. */
+static void note_exit(int status, void *argument)
+{
+    struct seat *seat = argument;
+    if (status == 0 && seat->pid == getpid() && atomic_load(&seat->state) == RANK_DONE)
+        atomic_store(&seat->state, RANK_EXITED);
+}
+
 static void run_as_process(void)
 {
     const char *rank = getenv("PMIX_RANK");
     EXPECT(rank);
     struct rank self = {.rank = (int)strtol(rank, NULL, 10), .size = shared->size};
     expect_set_rank(self.rank);
+    /* Before Rondo's handlers, so that it runs after them. */
+    EXPECT(on_exit(note_exit, &shared->seats[self.rank]) == 0);
     if (!job_says("bare")) {
         EXPECT_OK(rondo_init(&self.comm));
         if (device_of(self.rank) != RONDO_HOST)
@@ -185,5 +195,4 @@ void board_run_ranks(const char *path, const struct suite *suite)
         run_as_process();
     else
         run_as_threads();
-    munmap(shared, sizeof *shared);
 }

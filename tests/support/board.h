@@ -9,7 +9,9 @@
 
 enum { JOB_TEXT_BYTES = 256 };
 
-enum rank_state { RANK_RUNNING, RANK_DONE, RANK_KILLED };
+/* A rank is done once its test has returned. One that is a process has exited once it has also
+ * freed its communicator and run its exit handlers. */
+enum rank_state { RANK_RUNNING, RANK_DONE, RANK_EXITED, RANK_KILLED };
 
 /* A rank writes only its own seat, but for `signal`. The store to `barriers` or `state` publishes
  * the rest to the loads in rank_barrier. */

@@ -11,7 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 1024 };
+enum { TEXT_BYTES = 1024, FORGOTTEN = -90210 };
+#define FORGOTTEN_TEXT "-90210"
 
 static _Thread_local int this_rank;
 static _Thread_local char context[TEXT_BYTES];
@@ -77,6 +78,13 @@ static bool has_words(const char *text, const char *words)
     return false;
 }
 
+/* Only a failure replaces the last error, so this makes one with a number that no test uses. */
+void expect_forget_message(void)
+{
+    rondo_type type = FORGOTTEN;
+    EXPECT(rondo_type_free(&type) != RONDO_OK && strstr(rondo_last_error(), FORGOTTEN_TEXT));
+}
+
 void expect_message(const char *file, int line, const char *format, ...)
 {
     char words[TEXT_BYTES];
@@ -84,6 +92,8 @@ void expect_message(const char *file, int line, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(words, sizeof words, format, arguments);
     va_end(arguments);
+    if (strstr(rondo_last_error(), FORGOTTEN_TEXT))
+        expect_fail(file, line, "the call wrote no message");
     if (!has_words(rondo_last_error(), words))
         expect_fail(file, line, "the message lacks \"%s\"", words);
 }

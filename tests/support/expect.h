@@ -18,9 +18,12 @@ extern "C" {
 /* rondo_last_error() holds these whole words, in either case. The arguments are printf's. */
 #define EXPECT_MESSAGE(...) expect_message(__FILE__, __LINE__, __VA_ARGS__)
 
-/* The call gives RONDO_ERROR_ARGUMENT, and its message has the word. */
+/* The call gives RONDO_ERROR_ARGUMENT, and writes a message that has the word. */
 #define EXPECT_REFUSED(call, word) \
-    (EXPECT_STATUS(call, RONDO_ERROR_ARGUMENT), EXPECT_MESSAGE("%s", word))
+    (expect_forget_message(), EXPECT_STATUS(call, RONDO_ERROR_ARGUMENT), EXPECT_MESSAGE("%s", word))
+
+/* Keeps the thread's last error from passing for that of a later call, which writes none. */
+void expect_forget_message(void);
 
 /* Whom this thread's failures are about, and what it is doing: the variables of a loop, say. */
 void expect_set_rank(int rank);

@@ -101,18 +101,27 @@ static void end_child(struct board *board, pid_t child)
     waitpid(child, NULL, 0);
 }
 
+/* Says whether any rank is in that state, and notes the complaint of each. */
+static bool any_rank_is(struct board *board, enum rank_state state, const char *complaint)
+{
+    bool any = false;
+    for (int rank = 0; rank < board->size; rank++) {
+        if (atomic_load(&board->seats[rank].state) != (int)state)
+            continue;
+        if (complaint)
+            tap_note("rank %d %s", rank, complaint);
+        any = true;
+    }
+    return any;
+}
+
+/* Where a rank was meant to die the status is its own, and only the board tells of the others. */
 static bool ended_well(struct board *board, int status)
 {
-    bool all_ended = true, meant_to_die = false;
-    for (int rank = 0; rank < board->size; rank++) {
-        int state = atomic_load(&board->seats[rank].state);
-        meant_to_die |= state == RANK_KILLED;
-        if (state == RANK_RUNNING) {
-            tap_note("rank %d did not reach the end of the test", rank);
-            all_ended = false;
-        }
-    }
-    if (status == 0 || meant_to_die)
+    bool all_ended = !any_rank_is(board, RANK_RUNNING, "did not reach the end of the test");
+    if (any_rank_is(board, RANK_KILLED, NULL))
+        return !any_rank_is(board, RANK_DONE, "failed after the end of the test") && all_ended;
+    if (status == 0)
         return all_ended;
     if (WIFSIGNALED(status))
         tap_note("the job died of signal %d", WTERMSIG(status));
