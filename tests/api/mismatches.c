@@ -52,7 +52,7 @@ static void expect_trials_to_clash(const struct rank *self, struct trial usual, 
 
 static void operators_differ(struct rank *self)
 {
-    for (enum trial_operation operation = REDUCE; operation <= SCAN; operation++)
+    for (enum trial_operation operation = REDUCE; operation <= EXCLUSIVE_SCAN; operation++)
         expect_trials_to_clash(self, (struct trial){.operation = operation, .op = RONDO_SUM},
                                (struct trial){.operation = operation, .op = RONDO_MAX}, "sum",
                                "max");

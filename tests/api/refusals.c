@@ -146,16 +146,18 @@ static void overlapping_blocks(struct rank *self)
     for_each_collective(self, UNEVEN | MANY_OUT, spoil_offsets);
 }
 
-/* The first rank of an exclusive scan has no use for its output. */
-static bool uses_both_buffers(const struct run *run)
+/* The first rank of an exclusive scan has no use for its output. It keeps in step with the others'
+ * refusals by spoiling its input. */
+static bool uses_output(const struct run *run)
 {
-    return run->trial.operation != EXCLUSIVE_SCAN;
+    return run->trial.operation != EXCLUSIVE_SCAN || run->rank > 0;
 }
 
 static void spoil_buffers(struct run run)
 {
     static const char *const names[] = {"in", "out"};
-    for (int purpose = FOR_INPUT; purpose <= FOR_OUTPUT && uses_both_buffers(&run); purpose++) {
+    for (int turn = FOR_INPUT; turn <= FOR_OUTPUT; turn++) {
+        int purpose = uses_output(&run) ? turn : FOR_INPUT;
         unsigned char **data = &run.sides[purpose].data, *good = *data;
         *data = NULL;
         EXPECT_REFUSED(run_call(&run), names[purpose]);
@@ -173,9 +175,12 @@ static void bad_buffers(struct rank *self)
 /* The input's first block starts one element into the output's. */
 static void spoil_placement(struct run run)
 {
-    if (!uses_both_buffers(&run))
-        return;
     struct side *in = &run.sides[FOR_INPUT], *out = &run.sides[FOR_OUTPUT];
+    if (!uses_output(&run)) {
+        in->data = NULL;
+        EXPECT_REFUSED(run_call(&run), "in");
+        return;
+    }
     in->data =
         out->data + (out->offsets[0] + 1) * run.element_bytes - in->offsets[0] * run.element_bytes;
     EXPECT_REFUSED(run_call(&run), "overlap");

@@ -10,8 +10,7 @@ static void expect_join_fails(const rondo_id *id, int rank, int size, rondo_stat
                               const char *words)
 {
     rondo_comm *comm;
-    EXPECT_STATUS(rondo_comm_join(id, rank, size, RONDO_HOST, &comm, rondo_now()), status);
-    EXPECT_MESSAGE("%s", words);
+    EXPECT_FAILS(rondo_comm_join(id, rank, size, RONDO_HOST, &comm, rondo_now()), status, words);
     EXPECT_OK(rondo_comm_free(&comm));
 }
 

@@ -29,12 +29,10 @@ static void expect_refusal(const char *cause)
     EXPECT_OK(rondo_comm_init_all((int[]){RONDO_HOST}, 1, RONDO_NO_RING, &comm));
     EXPECT_OK(rondo_all_gather(&in, &out, 1, RONDO_INT32, comm, rondo_now()));
     EXPECT(out == in && !*rondo_last_error());
-    EXPECT_STATUS(rondo_barrier(comm, rondo_on_ring()), RONDO_ERROR_UNSUPPORTED);
-    EXPECT_MESSAGE("%s", cause);
+    EXPECT_FAILS(rondo_barrier(comm, rondo_on_ring()), RONDO_ERROR_UNSUPPORTED, cause);
     EXPECT_OK(rondo_comm_free(&comm));
-    EXPECT_STATUS(rondo_comm_init_all((int[]){0}, 1, RONDO_NO_RING, &comm),
-                  RONDO_ERROR_UNSUPPORTED);
-    EXPECT_MESSAGE("%s", cause);
+    EXPECT_FAILS(rondo_comm_init_all((int[]){0}, 1, RONDO_NO_RING, &comm), RONDO_ERROR_UNSUPPORTED,
+                 cause);
 }
 
 static void missing_file(struct rank *self)

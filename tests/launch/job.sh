@@ -18,13 +18,13 @@ joins() {
     diff <(sort -k2n "$scratch/out") <(seq -f "rank %g of $size, nodes $rest" 0 $((size - 1)))
 }
 
-# fails COUNT PATTERN COMMAND...: it fails, and that many ranks say so.
+# fails COUNT PATTERN COMMAND...: it fails without hanging, and that many ranks say so.
 fails() {
-    local count=$1 pattern=$2
+    local count=$1 pattern=$2 status=0
     shift 2
-    timeout 60 "$@" >"$scratch/out" 2>&1 && return 1
+    timeout 60 "$@" >"$scratch/out" 2>&1 || status=$?
     cat "$scratch/out"
-    [ "$(grep -c -- "$pattern" "$scratch/out")" = "$count" ]
+    [ $status != 0 ] && [ $status != 124 ] && [ "$(grep -c -- "$pattern" "$scratch/out")" = "$count" ]
 }
 
 local_job='1, off the network'

@@ -283,13 +283,14 @@ static void truncation_fails_one_receive(void)
     MPI_Comm comm;
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    int in[] = {1, 2}, out[2], class;
+    int in[] = {1, 2}, out[] = {UNSET, UNSET}, class;
     MPI_Request requests[2];
     MPI_Isend(in, 2, MPI_INT, next, 0, comm, &requests[0]);
     MPI_Isend(in, 2, MPI_INT, next, 0, comm, &requests[1]);
     MPI_Error_class(MPI_Recv(out, 1, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE), &class);
-    EXPECT(class == MPI_ERR_TRUNCATE);
+    EXPECT(class == MPI_ERR_TRUNCATE && out[1] == UNSET);
     EXPECT(MPI_Recv(out, 2, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    EXPECT(out[0] == 1 && out[1] == 2);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     MPI_Comm_free(&comm);
 }

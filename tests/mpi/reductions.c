@@ -134,6 +134,7 @@ static void operators_take_each_kind_of_number(void)
     TRY_OPERATOR(uint8_t, MPI_BYTE, MPI_BAND, ~(1U << peer), a & b);
     TRY_OPERATOR(unsigned, MPI_UNSIGNED, MPI_BOR, 1U << peer, a | b);
     TRY_OPERATOR(int, MPI_INT, MPI_LAND, 1 << peer, a && b);
+    TRY_OPERATOR(int, MPI_INT, MPI_LAND, peer != 1, a && b);
     TRY_OPERATOR(short, MPI_SHORT, MPI_LOR, 4 * peer, a || b);
     TRY_OPERATOR(int64_t, MPI_INT64_T, MPI_LXOR, 1 + peer, !a != !b);
     TRY_OPERATOR(bool, MPI_C_BOOL, MPI_LXOR, peer != 1, a != b);

@@ -37,9 +37,9 @@ static void making(struct rank *self)
     int version;
     (void)self;
     EXPECT(ncclGetVersion(&version) == ncclSuccess && version == NCCL_VERSION_CODE);
-    EXPECT_INVALID(ncclGetVersion(NULL), "version");
-    EXPECT_INVALID(ncclGetUniqueId(NULL), "id");
-    EXPECT_INVALID(ncclCommInitAll(NULL, 1, NULL), "comms");
+    EXPECT_INVALID(ncclGetVersion(NULL), "version is NULL");
+    EXPECT_INVALID(ncclGetUniqueId(NULL), "id is NULL");
+    EXPECT_INVALID(ncclCommInitAll(NULL, 1, NULL), "comms is NULL");
     EXPECT_INVALID(ncclCommInitAll(&comm, 0, NULL), "count is 0");
     EXPECT_INVALID(ncclCommInitAll(&comm, 1, (int[]){-1}), "device -1");
     EXPECT_INVALID(ncclCommInitRankScalable(&comm, 1, 0, 0, &id, NULL), "needs an id");
@@ -62,14 +62,15 @@ static void using_one(struct rank *self)
     float scalar = 2;
     (void)self;
     EXPECT(ncclCommInitAll(&comm, 1, NULL) == ncclSuccess);
-    EXPECT_INVALID(ncclCommGetAsyncError(comm, NULL), "state");
-    EXPECT_INVALID(ncclCommCuDevice(comm, NULL), "device");
+    EXPECT_INVALID(ncclCommGetAsyncError(comm, NULL), "state is NULL");
+    EXPECT_INVALID(ncclCommCuDevice(comm, NULL), "device is NULL");
     EXPECT_INVALID(ncclCommShrink(comm, NULL, 0, &child, NULL, 9), "no flag 9");
-    EXPECT_INVALID(ncclRecv(&scalar, 1, ncclFloat, -1, comm, NULL), "-1");
-    EXPECT_INVALID(ncclCommRegister(comm, NULL, 4, &handle), "buffer");
-    EXPECT_INVALID(ncclCommWindowRegister(comm, &scalar, 4, NULL, 0), "window");
+    EXPECT_INVALID(ncclRecv(&scalar, 1, ncclFloat, -1, comm, NULL), "peer is -1");
+    EXPECT_INVALID(ncclCommRegister(comm, NULL, 4, &handle), "buffer is NULL");
+    EXPECT_INVALID(ncclCommWindowRegister(comm, &scalar, 4, NULL, 0), "window is NULL");
     EXPECT_INVALID(
-        ncclRedOpCreatePreMulSum(NULL, &scalar, ncclFloat, ncclScalarHostImmediate, comm), "op");
+        ncclRedOpCreatePreMulSum(NULL, &scalar, ncclFloat, ncclScalarHostImmediate, comm),
+        "op is NULL");
     EXPECT_INVALID(
         ncclRedOpCreatePreMulSum(&op, &scalar, ncclNumTypes, ncclScalarHostImmediate, comm),
         "no type");

@@ -18,9 +18,10 @@ extern "C" {
 /* rondo_last_error() holds these whole words, in either case. The arguments are printf's. */
 #define EXPECT_MESSAGE(...) expect_message(__FILE__, __LINE__, __VA_ARGS__)
 
-/* The call gives RONDO_ERROR_ARGUMENT, and writes a message that has the word. */
-#define EXPECT_REFUSED(call, word) \
-    (expect_forget_message(), EXPECT_STATUS(call, RONDO_ERROR_ARGUMENT), EXPECT_MESSAGE("%s", word))
+/* The call gives that status, and writes a message that has the words. */
+#define EXPECT_FAILS(call, status, words) \
+    (expect_forget_message(), EXPECT_STATUS(call, status), EXPECT_MESSAGE("%s", words))
+#define EXPECT_REFUSED(call, words) EXPECT_FAILS(call, RONDO_ERROR_ARGUMENT, words)
 
 /* Keeps the thread's last error from passing for that of a later call, which writes none. */
 void expect_forget_message(void);

@@ -91,12 +91,12 @@ static uint64_t nearest(rondo_type type, long double value)
     return formats[type].family == REAL ? nearest_float(type, value) : nearest_integer(type, value);
 }
 
-uint64_t expected_bits(rondo_type from, uint64_t bits, rondo_type to)
+static uint64_t expected_bits(rondo_type from, uint64_t bits, rondo_type to)
 {
     return from == to ? bits : nearest(to, value_of(from, bits));
 }
 
-uint64_t element_bits(rondo_type type, const void *array, size_t index)
+static uint64_t element_bits(rondo_type type, const void *array, size_t index)
 {
     uint64_t bits = 0;
     memcpy(&bits, (const char *)array + index * formats[type].bytes, formats[type].bytes);

@@ -14,9 +14,6 @@ enum { FIRST_REAL = RONDO_BOOL, LAST_REAL = RONDO_FLOAT64, SAMPLES = 1 << 16 };
  * wider one has its extremes, and seeded values at and beside the ties of every narrower type. */
 unsigned char *samples_of(rondo_type type);
 
-uint64_t element_bits(rondo_type type, const void *array, size_t index);
-uint64_t expected_bits(rondo_type from, uint64_t bits, rondo_type to);
-
 /* Fails the test at the first element of `out` that is not as expected, or not that of `wanted`. */
 void expect_converted(rondo_type from, const void *in, rondo_type to, const void *out,
                       size_t count);

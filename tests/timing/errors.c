@@ -36,6 +36,7 @@ static void expect_no_gpu(rondo_status status)
 {
     EXPECT_STATUS(status, RONDO_ERROR_UNSUPPORTED);
     EXPECT(strstr(rondo_last_error(), "CUDA") || strstr(rondo_last_error(), "GPU"));
+    expect_forget_message();
 }
 
 static void no_gpu(struct rank *self)

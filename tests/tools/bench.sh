@@ -133,9 +133,8 @@ rotates() {
 
 # The last call is the check, which has data of its own.
 rewrites() {
-    watch && sed -i '1d; $d' "$scratch/calls" && ! grep -v ' 0$' "$scratch/calls" &&
-        watch --rewrite && sed -i '$d' "$scratch/calls" && ! grep -v ' 60$' "$scratch/calls" &&
-        [ -s "$scratch/calls" ]
+    watch && [ "$(sed '1d; $d' "$scratch/calls" | cut -d ' ' -f 3 | uniq)" = 0 ] &&
+        watch --rewrite && [ "$(sed '$d' "$scratch/calls" | cut -d ' ' -f 3 | uniq)" = 60 ]
 }
 
 notices_a_wrong_operator() {

@@ -61,8 +61,14 @@ encoded() {
 format_1_reads_alike() {
     sed '/<distances2hetero/,/<\/distances2hetero/d' dgx1.xml >plain.xml
     lstopo --input plain.xml --export-xml-flags 1 --of xml >old.xml && grep -q '<topology>' old.xml &&
-        diff <(topo --input plain.xml --nodes 2 | grep ring) \
-            <(topo --input old.xml --nodes 2 | grep ring)
+        topo --input plain.xml --nodes 2 | grep ring >plain.rings &&
+        topo --input old.xml --nodes 2 | grep ring | diff plain.rings -
+}
+
+# dot is content with an empty input.
+draws() {
+    topo "$@" --dot >out.dot && dot -Tsvg out.dot >out.svg &&
+        [ "$(grep -c '>GPU [0-7]<' out.svg)" = 8 ]
 }
 
 check "the text shows a GPU's rank and nearest NIC" \
@@ -131,7 +137,7 @@ sed 's/"mlx5_0"/"a\&quot;b\\N\&amp;\&#10;"/' dgx1.xml >odd.xml
 check "a name from a file is escaped in text" shows 'NIC a"b\N&\x0a' --input odd.xml
 check "and in DOT" shows '"NIC\na\"b\\N&amp;?"' --input odd.xml --dot
 if command -v dot >/dev/null; then
-    check "Graphviz draws it" dot -Tsvg <(topo --input odd.xml --nodes 2 --dot)
+    check "Graphviz draws it" draws --input odd.xml --nodes 2
 else
     skip "Graphviz draws it" "dot is not installed"
 fi
