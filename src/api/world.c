@@ -65,14 +65,24 @@ rondo_status rondo_init(rondo_comm **comm)
     return status;
 }
 
-/* The newest first, so children go before their parents. */
-static rondo_comm *next_of_lineage(void)
+/* The newest comes after NULL, so children go before their parents. */
+static rondo_comm *next_of_lineage(const rondo_comm *after)
 {
-    rondo_comm *comm = comms_lock();
+    rondo_comm *first = comms_lock(), *comm = after ? after->next : first;
     while (comm && comm->lineage != world.lineage)
         comm = comm->next;
     comms_unlock();
     return comm;
+}
+
+/* While this rank waits in one, a peer may wait for it in any other. */
+static void destroy_lineage(void)
+{
+    for (rondo_comm *comm = NULL; (comm = next_of_lineage(comm));)
+        if (comm->ready && comm->host)
+            messenger_close(host_engine_messenger(comm->host));
+    for (rondo_comm *comm; (comm = next_of_lineage(NULL));)
+        comm_destroy(comm);
 }
 
 rondo_status rondo_finalize(void)
@@ -84,8 +94,7 @@ rondo_status rondo_finalize(void)
     bool matched = world.inits > 0;
     if (matched && --world.inits == 0) {
         world.comm = NULL;
-        for (rondo_comm *comm; (comm = next_of_lineage());)
-            comm_destroy(comm);
+        destroy_lineage();
         job_leave();
     }
     pthread_mutex_unlock(&world.lock);

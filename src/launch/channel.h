@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 /* Raise it with every change to what ranks send each other, by any path. */
-enum { WIRE_VERSION = 5 };
+enum { WIRE_VERSION = 6 };
 
 /* In place of the version, on a card that was read from an id. A full one replaces its host. */
 enum { CARD_FROM_ID = 0 };
@@ -80,7 +80,8 @@ enum { CHANNEL_MESSAGE_LIMIT = 64 << 20 };
 /* Whether there is a connection with the process, so that it would notice this one's end. */
 bool channel_connected(const struct process *process);
 
-/* Waits at most that long for something to happen, and deals with it. */
+/* Waits at most that long for something to happen, and deals with it. A message for which there is
+ * no memory is dropped, and reserve_was_needed then tells this thread. */
 void channel_poll(const struct channel_listener *listener, double seconds);
 
 /* For a process that has no thread polling yet. The first does what can be done at once, and keeps

@@ -1,7 +1,7 @@
 FAILURE_TESTS = tests/failures/chaos tests/failures/differences tests/failures/distant \
 	tests/failures/late \
 	tests/failures/limits tests/failures/nvtx tests/failures/processes tests/failures/rest \
-	tests/failures/shrink tests/failures/strangers
+	tests/failures/shrink tests/failures/strangers tests/failures/unreceived
 FAILURE_SCRIPT_TESTS = tests/failures/leftovers.sh tests/failures/trace.sh
 check_PROGRAMS += $(FAILURE_TESTS)
 TESTS += $(FAILURE_TESTS) $(FAILURE_SCRIPT_TESTS)
@@ -14,6 +14,7 @@ tests_failures_distant_SOURCES = tests/failures/distant.c tests/cluster/usage.c 
 	tests/cluster/usage.h
 tests_failures_nvtx_LDADD = $(CPU_DEVICE_LIBS)
 tests_failures_rest_LDADD = $(CPU_DEVICE_LIBS)
+tests_failures_unreceived_SOURCES = tests/failures/unreceived.c $(MESSAGE_TEST_SUPPORT)
 
 # The same faults on the CPU plug-in's streams and on a GPU's.
 STREAM_FAULTS = tests/failures/on_streams.c tests/failures/on_streams.h

@@ -21,6 +21,13 @@ static void take_acceptance(struct messenger *messenger, struct peer *peer,
     }
 }
 
+static void take_refusal(struct messenger *messenger, const struct peer *peer, uint32_t ticket)
+{
+    struct post *send = post_with_ticket(messenger, peer, OFFERED, ticket);
+    if (send)
+        post_end_refused(messenger, send);
+}
+
 static void take_receipt(struct messenger *messenger, struct peer *peer, uint64_t returned)
 {
     peer->returned = returned;
@@ -75,6 +82,9 @@ static bool take(struct messenger *messenger, struct peer *peer, const struct ar
         break;
     case PACKET_RECEIPT:
         take_receipt(messenger, peer, packet.bytes);
+        break;
+    case PACKET_REFUSAL:
+        take_refusal(messenger, peer, packet.ticket);
         break;
     default:
         if (!take_piece(messenger, peer, packet.ticket, arrival))

@@ -190,6 +190,24 @@ void match_send_to_self(struct messenger *messenger, struct post *send)
                       &(struct envelope){send->peer, order->tag, order->bytes, .own_send = send});
 }
 
+/* They are kept, since the caller may hold one that was claimed. */
+static void refuse_list(struct messenger *messenger, const struct chain *head)
+{
+    for (struct chain *place = head->next, *next; place != head; place = next) {
+        next = place->next;
+        const struct envelope *envelope = &CHAIN_HOLDER(place, rondo_matched, of_all)->envelope;
+        bool awaits_answer = !envelope->data && !envelope->own_send;
+        if (!awaits_answer || outgoing_write_refusal(messenger, envelope))
+            chain_move(&messenger->refused, place);
+    }
+}
+
+void match_refuse_early(struct messenger *messenger)
+{
+    refuse_list(messenger, &messenger->early);
+    refuse_list(messenger, &messenger->claimed);
+}
+
 static void free_list(struct chain *head)
 {
     for (struct chain *place = head->next, *next; place != head; place = next) {
@@ -202,4 +220,5 @@ void match_free_early(struct messenger *messenger)
 {
     free_list(&messenger->early);
     free_list(&messenger->claimed);
+    free_list(&messenger->refused);
 }

@@ -23,6 +23,8 @@ static bool tend(void *work)
     struct messenger *messenger = work;
     messenger->moved = messenger->satisfied = false;
     incoming_read(messenger);
+    if (messenger->finishing && !messenger_failed(messenger))
+        match_refuse_early(messenger);
     write_or_fail(messenger);
     return messenger->moved;
 }
@@ -65,6 +67,7 @@ struct messenger *messenger_create(const struct station *station, struct link_pa
     chain_init(&messenger->from_anyone);
     chain_init(&messenger->early);
     chain_init(&messenger->claimed);
+    chain_init(&messenger->refused);
     const struct strand_owner owner = {&operations, messenger, station->fault,
                                        station->wants_thread};
     if (strand_open(owner, station->crowded, &messenger->strand))
@@ -90,6 +93,13 @@ static void give_up_unmatched(struct messenger *messenger)
             post_end(messenger, send, RONDO_ERROR_PEER_LOST,
                      "a rank freed the communicator without receiving its message to itself");
     }
+}
+
+void messenger_close(struct messenger *messenger)
+{
+    strand_lock(messenger->strand);
+    messenger->finishing = true;
+    strand_unlock(messenger->strand);
 }
 
 /* What has reached the links by now still finds its receive. */

@@ -35,7 +35,10 @@ static inline struct signature signature_of_order(const struct message_order *or
 /* NULL for want of memory. Otherwise it has taken the links. */
 struct messenger *messenger_create(const struct station *station, struct link_pair links);
 
-/* Cancels the receives that nothing has matched, and waits for the rest. */
+/* It takes no more calls, and refuses the sends that match none of its receives. */
+void messenger_close(struct messenger *messenger);
+
+/* The same. It also cancels the receives that nothing has matched, and waits for the rest. */
 void messenger_finish(struct messenger *messenger);
 
 /* After messenger_finish. What it has sent still arrives. */

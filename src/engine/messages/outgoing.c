@@ -92,6 +92,12 @@ static bool write_acceptance(struct messenger *messenger, struct peer *peer, str
     return true;
 }
 
+bool outgoing_write_refusal(struct messenger *messenger, const struct envelope *offer)
+{
+    return write_note(messenger, offer->peer,
+                      (union packet){.kind = PACKET_REFUSAL, .ticket = offer->ticket});
+}
+
 static bool refund_is_due(const struct messenger *messenger, const struct peer *peer)
 {
     return peer->refund >= messenger->budget / 4;

@@ -1,4 +1,5 @@
 /* Keeps a messenger's peers, and takes posts from stage to stage and to their end. */
+#include "base/log.h"
 #include "engine/messages/state.h"
 
 #include <stdio.h>
@@ -126,6 +127,19 @@ void post_end_receive(struct messenger *messenger, struct post *post)
         end_truncated(messenger, post);
     else
         post_end(messenger, post, RONDO_OK, NULL);
+}
+
+/* A rank that is itself in a free may never look at the request. */
+void post_end_refused(struct messenger *messenger, struct post *send)
+{
+    char text[ERROR_TEXT_BYTES], call[CALL_TEXT_BYTES];
+    snprintf(text, sizeof text,
+             "rank %d: %s failed: rank %d has freed the communicator without receiving it",
+             messenger->station.rank, signature_describe(&send->request.call.signature, call),
+             send->peer->rank);
+    if (messenger->finishing)
+        log_line(LOG_WARN, "%s", text);
+    post_end(messenger, send, RONDO_ERROR_PEER_LOST, text);
 }
 
 void post_cancel(struct messenger *messenger, struct post *post)

@@ -9,7 +9,7 @@
  *                               <- RECEIPT   for what was lent
  *
  * So a receiver can always empty its links, whatever it has posted, and no message waits behind one
- * that nobody wants yet.
+ * that nobody wants yet. A rank that will post no more answers an unmatched offer with a REFUSAL.
  */
 #ifndef RONDO_ENGINE_MESSAGES_STATE_H
 #define RONDO_ENGINE_MESSAGES_STATE_H
@@ -19,7 +19,14 @@
 #include "engine/messages/messenger.h"
 #include "transports/shm/queue.h"
 
-enum packet_kind { PACKET_WHOLE, PACKET_OFFER, PACKET_ACCEPT, PACKET_PIECE, PACKET_RECEIPT };
+enum packet_kind {
+    PACKET_WHOLE,
+    PACKET_OFFER,
+    PACKET_ACCEPT,
+    PACKET_PIECE,
+    PACKET_RECEIPT,
+    PACKET_REFUSAL
+};
 
 /* It travels in place of a signature, which links carry but do not read. */
 union packet {
@@ -120,6 +127,7 @@ struct messenger {
     bool satisfied; /* a blocked caller's post has just ended */
     bool finishing; /* only a callback can still call, and it is refused */
     bool withdrawn;
+    struct chain refused; /* the early and claimed messages, once it is finishing */
 };
 
 /* What a whole message takes of the credit: about the memory that it may hold at the receiver. */
@@ -170,6 +178,7 @@ struct post *post_with_ticket(struct messenger *messenger, const struct peer *pe
 void post_end(struct messenger *messenger, struct post *post, rondo_status status,
               const char *error);
 void post_end_receive(struct messenger *messenger, struct post *post);
+void post_end_refused(struct messenger *messenger, struct post *send);
 void post_cancel(struct messenger *messenger, struct post *post);
 void posts_fail(struct messenger *messenger);
 
@@ -187,6 +196,7 @@ void match_message(struct messenger *messenger, const struct envelope *envelope)
 void match_post(struct messenger *messenger, struct post *post);
 bool match_probe(struct messenger *messenger, struct peer *peer, const struct message_order *order);
 void match_send_to_self(struct messenger *messenger, struct post *send);
+void match_refuse_early(struct messenger *messenger);
 void match_free_early(struct messenger *messenger);
 
 /* prompt.c. Each does all of a call or none of it. A receive polls for some microseconds. */
@@ -194,9 +204,10 @@ bool prompt_send(struct messenger *messenger, struct peer *peer, const struct me
 bool prompt_receive(struct messenger *messenger, struct peer *peer,
                     const struct message_order *order);
 
-/* outgoing.c. The first is for a message that may go whole, and false while there is no room. */
+/* outgoing.c. The first is for a message that may go whole. A false says that there is no room. */
 bool outgoing_write_whole(struct messenger *messenger, struct peer *peer,
                           const struct message_order *order);
+bool outgoing_write_refusal(struct messenger *messenger, const struct envelope *offer);
 void outgoing_refund(struct messenger *messenger, struct peer *peer, size_t bytes);
 void outgoing_wake(struct messenger *messenger, struct peer *peer);
 void outgoing_write(struct messenger *messenger);
