@@ -51,9 +51,7 @@ rondo_status rondo_comm_duplicate(rondo_comm *parent, rondo_comm **comm, rondo_w
     return split(SETUP_DUPLICATE, parent, 0, 0, comm, when);
 }
 
-/* `excluded` is all false. */
-static rondo_status check_exclude(const rondo_comm *parent, const int *exclude, int count,
-                                  bool *excluded)
+static rondo_status check_exclude(const rondo_comm *parent, const int *exclude, int count)
 {
     if (count < 0)
         return FAIL(RONDO_ERROR_ARGUMENT, "count is %d, which is negative", count);
@@ -64,12 +62,11 @@ static rondo_status check_exclude(const rondo_comm *parent, const int *exclude, 
             return FAIL(RONDO_ERROR_ARGUMENT,
                         "exclude holds %d, but the parent's ranks are 0 to %d", exclude[i],
                         parent->size - 1);
-        excluded[exclude[i]] = true;
+        if (exclude[i] == parent->rank)
+            return FAIL(RONDO_ERROR_ARGUMENT,
+                        "exclude holds %d, this rank, and those left out do not make this call",
+                        parent->rank);
     }
-    if (excluded[parent->rank])
-        return FAIL(RONDO_ERROR_ARGUMENT,
-                    "exclude holds %d, this rank, and those left out do not make this call",
-                    parent->rank);
     return RONDO_OK;
 }
 
@@ -86,16 +83,12 @@ rondo_status rondo_comm_shrink(rondo_comm *parent, const int *exclude, int count
     /* One whose set-up failed still knows its ranks. */
     if (!status && !(parent->formed && !parent->setups))
         status = check_comm(parent, "parent");
+    if (!status)
+        status = check_exclude(parent, exclude, count);
     if (status)
         return status;
-    bool *excluded = calloc((size_t)parent->size, sizeof *excluded);
-    if (!excluded)
-        return FAIL_NO_MEMORY("a communicator");
     struct rondo_request *request = NULL;
-    status = check_exclude(parent, exclude, count, excluded);
-    if (!status)
-        status = shrink_run(parent, excluded, comm, submit_needs_request(when) ? &request : NULL);
-    free(excluded);
+    status = shrink_run(parent, exclude, count, comm, submit_needs_request(when) ? &request : NULL);
     if (request)
         submit_hand_over(request, when);
     return status;

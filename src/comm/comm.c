@@ -271,11 +271,16 @@ rondo_status comm_create_child(rondo_comm *parent, int ring_id, const int *ranks
     return status;
 }
 
-static rondo_status allocate_kin(rondo_comm *parent, enum kinship kinship, uint32_t number,
+static uint64_t kin_id(const rondo_comm *parent, enum kinship kinship, uint32_t number)
+{
+    return hash_mix(hash_mix(~parent->id, kinship), number) | 1;
+}
+
+static rondo_status allocate_kin(rondo_comm *parent, enum kinship kinship, uint64_t id,
                                  rondo_comm **comm)
 {
     const struct comm_birth birth = {
-        .id = hash_mix(hash_mix(~parent->id, kinship), number) | 1,
+        .id = id,
         .rank = parent->rank,
         .size = parent->size,
         .ring_id = RONDO_NO_RING,
@@ -290,7 +295,7 @@ static rondo_status allocate_kin(rondo_comm *parent, enum kinship kinship, uint3
 
 rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **comm)
 {
-    rondo_status status = allocate_kin(parent, KIN_TWIN, number, comm);
+    rondo_status status = allocate_kin(parent, KIN_TWIN, kin_id(parent, KIN_TWIN, number), comm);
     if (status)
         return status;
     (*comm)->twin_number = number;
@@ -300,7 +305,7 @@ rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **
 
 rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, rondo_comm **comm)
 {
-    rondo_status status = allocate_kin(parent, KIN_PART, call, comm);
+    rondo_status status = allocate_kin(parent, KIN_PART, kin_id(parent, KIN_PART, call), comm);
     if (status)
         return status;
     (*comm)->split = (*comm)->id;
@@ -308,12 +313,18 @@ rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, ro
     return file(*comm, false);
 }
 
-rondo_status comm_create_remnant(rondo_comm *parent, const bool *excluded, rondo_comm **comm)
+uint64_t comm_next_remnant_id(rondo_comm *parent)
 {
     pthread_mutex_lock(&parent->lock);
     uint32_t number = ++parent->shrinks;
     pthread_mutex_unlock(&parent->lock);
-    rondo_status status = allocate_kin(parent, KIN_REMNANT, number, comm);
+    return kin_id(parent, KIN_REMNANT, number);
+}
+
+rondo_status comm_create_remnant(rondo_comm *parent, uint64_t id, const bool *excluded,
+                                 rondo_comm **comm)
+{
+    rondo_status status = allocate_kin(parent, KIN_REMNANT, id, comm);
     if (status)
         return status;
     (*comm)->split = (*comm)->id;

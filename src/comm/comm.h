@@ -110,8 +110,11 @@ rondo_status comm_create_twin(rondo_comm *parent, uint32_t number, rondo_comm **
 rondo_status comm_create_part(rondo_comm *parent, uint32_t call, bool hidden, rondo_comm **comm);
 
 /* Makes what becomes the parent's survivors, with all of its ranks as stand-ins. The ranks that are
- * `excluded` count as having left. */
-rondo_status comm_create_remnant(rondo_comm *parent, const bool *excluded, rondo_comm **comm);
+ * `excluded` count as having left. It fails only for want of memory. Every shrink takes an id, even
+ * one that then fails, so that the ranks agree on the next. */
+uint64_t comm_next_remnant_id(rondo_comm *parent);
+rondo_status comm_create_remnant(rondo_comm *parent, uint64_t id, const bool *excluded,
+                                 rondo_comm **comm);
 
 /* Gives an unformed one its ranks, no more than it had. If it has failed, it gives that status. */
 rondo_status comm_form(rondo_comm *comm, uint64_t id, int rank, int size,

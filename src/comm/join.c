@@ -91,7 +91,7 @@ static size_t await_verdict(struct setup *setup, struct visit *visit, struct ver
 static rondo_status form(rondo_comm *comm, const struct meeting_token *token,
                          const struct card *cards)
 {
-    const uint64_t id = hash_mix(token->words[0], token->words[1]) | 1;
+    const uint64_t id = meeting_comm_id(token);
     struct process **processes = calloc((size_t)comm->size, sizeof(struct process *));
     rondo_status status = processes ? RONDO_OK : FAIL_NO_MEMORY("a communicator");
     for (int rank = 0; rank < comm->size && !status; rank++)
@@ -103,16 +103,22 @@ static rondo_status form(rondo_comm *comm, const struct meeting_token *token,
     return status;
 }
 
+/* For a failure that leaves this rank without the others' cards, so that the maker must tell them.
+ */
+static rondo_status withdraw(struct visit *visit, rondo_comm *comm, rondo_status status)
+{
+    comm->fault.raise(&comm->fault, status);
+    plead(visit, comm, PLEA_WITHDRAW);
+    return fault_status(&comm->fault);
+}
+
 static rondo_status hear_verdict(struct setup *setup, struct visit *visit)
 {
     rondo_comm *comm = setup->comm;
     size_t room = sizeof(struct verdict) + (size_t)comm->size * sizeof(struct card);
     struct verdict *verdict = calloc(1, room);
-    if (!verdict) {
-        comm->fault.raise(&comm->fault, FAIL_NO_MEMORY("the ranks' cards"));
-        plead(visit, comm, PLEA_WITHDRAW);
-        return fault_status(&comm->fault);
-    }
+    if (!verdict)
+        return withdraw(visit, comm, FAIL_NO_MEMORY("the ranks' cards"));
     rondo_status status = RONDO_OK;
     size_t bytes = await_verdict(setup, visit, verdict, room);
     if (bytes && verdict->failure.status)
@@ -123,7 +129,9 @@ static rondo_status hear_verdict(struct setup *setup, struct visit *visit)
     else if (bytes)
         status = FAIL(RONDO_ERROR_LAUNCH, "the id's maker has answered for another size");
     free(verdict);
-    return status ? status : fault_status(&comm->fault);
+    if (status && !fault_status(&comm->fault))
+        return withdraw(visit, comm, status);
+    return fault_status(&comm->fault);
 }
 
 static rondo_status meet(struct setup *setup, void *visit)

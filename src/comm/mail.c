@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "launch/reserve.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -53,7 +54,7 @@ static void free_letter(struct letter *letter)
 {
     if (letter->fd >= 0)
         close(letter->fd);
-    free(letter);
+    reserve_free(letter);
 }
 
 static void keep(struct letter *letter)
@@ -75,11 +76,12 @@ static bool is_late(const struct notice *notice)
     return !comms_find_rank(notice->comm, notice->to);
 }
 
-/* A letter that finds no memory is lost, and its rank's call times out. */
+/* A letter that finds no memory is lost, and the monitor then fails its communicator. */
 void mail_deliver(const struct notice *notice, const void *data, size_t bytes, int fd)
 {
     comms_lock();
-    struct letter *letter = is_late(notice) ? NULL : malloc(sizeof *letter + bytes);
+    struct letter *letter =
+        is_late(notice) ? NULL : reserve_allocate(sizeof *letter + bytes, TENURE_LONG);
     if (letter) {
         *letter = (struct letter){NULL, *notice, fd, bytes};
         memcpy(letter->data, data, bytes);

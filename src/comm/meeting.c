@@ -11,17 +11,24 @@ struct seat {
     uint64_t comm;
 };
 
-/* One that has succeeded is freed. One that has failed stays, to tell those who come late. */
+/* One that has succeeded leaves the list. One that has failed stays, to tell those who come late.
+ */
 struct meeting {
     struct meeting *next;
     struct meeting_token token;
     int size, seated, first_rank;
-    struct seat *seats; /* from the first application until the verdict */
+    struct seat *seats; /* from the first application until a failure */
     struct failure failure;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct meeting *meetings;
+
+/* The last to succeed keeps its seats, for a rank that cannot take its verdict in. */
+static struct meeting *concluded;
+
+static const struct failure no_memory = {
+    .status = RONDO_ERROR_NO_MEMORY, .text = "the id's maker has no memory for the ranks' cards"};
 
 rondo_status meeting_open(rondo_id *id)
 {
@@ -38,27 +45,37 @@ rondo_status meeting_open(rondo_id *id)
     return RONDO_OK;
 }
 
+uint64_t meeting_comm_id(const struct meeting_token *token)
+{
+    return hash_mix(token->words[0], token->words[1]) | 1;
+}
+
 /* It takes the same time wherever two tokens differ. */
+static bool has_token(const struct meeting *meeting, const struct meeting_token *token)
+{
+    return !((meeting->token.words[0] ^ token->words[0]) |
+             (meeting->token.words[1] ^ token->words[1]));
+}
+
 static struct meeting **find(const struct meeting_token *token)
 {
     struct meeting **place = &meetings;
-    while (*place && (((*place)->token.words[0] ^ token->words[0]) |
-                      ((*place)->token.words[1] ^ token->words[1])))
+    while (*place && !has_token(*place, token))
         place = &(*place)->next;
     return place;
 }
 
-static void tell(struct seat seat, int rank, const void *verdict, size_t bytes)
+static rondo_status tell(struct seat seat, int rank, const void *verdict, size_t bytes)
 {
     const struct notice notice = {.comm = seat.comm, .kind = NOTICE_VERDICT, .to = rank};
-    notice_send(seat.process, notice, verdict, bytes, -1);
+    return notice_send(seat.process, notice, verdict, bytes, -1);
 }
 
-static void adjourn(struct meeting *meeting, const void *verdict, size_t bytes)
+static void adjourn(struct meeting *meeting)
 {
     for (int rank = 0; meeting->seats && rank < meeting->size; rank++)
         if (meeting->seats[rank].process)
-            tell(meeting->seats[rank], rank, verdict, bytes);
+            tell(meeting->seats[rank], rank, &meeting->failure, sizeof meeting->failure);
     free(meeting->seats);
     meeting->seats = NULL;
 }
@@ -71,7 +88,28 @@ static void fail(struct meeting *meeting, rondo_status status, const char *forma
     va_start(arguments, format);
     vsnprintf(meeting->failure.text, sizeof meeting->failure.text, format, arguments);
     va_end(arguments);
-    adjourn(meeting, &meeting->failure, sizeof meeting->failure);
+    adjourn(meeting);
+}
+
+/* Fails the communicator that the ranks have gone on to make. */
+static void revoke_verdict(const struct meeting *meeting, const struct failure *failure)
+{
+    for (int rank = 0; rank < meeting->size; rank++)
+        notice_send_failure(meeting->seats[rank].process, meeting_comm_id(&meeting->token), rank,
+                            failure);
+}
+
+static void announce(const struct meeting *meeting, const struct verdict *verdict, size_t bytes)
+{
+    bool all_told = true;
+    for (int rank = 0; rank < meeting->size; rank++) {
+        if (!tell(meeting->seats[rank], rank, verdict, bytes))
+            continue;
+        tell(meeting->seats[rank], rank, &no_memory, sizeof no_memory);
+        all_told = false;
+    }
+    if (!all_told)
+        revoke_verdict(meeting, &no_memory);
 }
 
 static void conclude(struct meeting **place)
@@ -80,15 +118,25 @@ static void conclude(struct meeting **place)
     size_t bytes = sizeof(struct verdict) + (size_t)meeting->size * sizeof(struct card);
     struct verdict *verdict = calloc(1, bytes);
     if (!verdict) {
-        fail(meeting, RONDO_ERROR_NO_MEMORY, "the id's maker has no memory for the ranks' cards");
+        fail(meeting, RONDO_ERROR_NO_MEMORY, "%s", no_memory.text);
         return;
     }
     for (int rank = 0; rank < meeting->size; rank++)
         channel_copy_card(meeting->seats[rank].process, &verdict->cards[rank]);
-    adjourn(meeting, verdict, bytes);
+    announce(meeting, verdict, bytes);
     free(verdict);
     *place = meeting->next;
-    free(meeting);
+    if (concluded)
+        free(concluded->seats);
+    free(concluded);
+    concluded = meeting;
+}
+
+/* A rank that was turned away had no seat, and must not harm those that had. */
+static bool had_seat(const struct meeting_token *token, const struct notice *notice)
+{
+    return concluded && has_token(concluded, token) && notice->from < concluded->size &&
+           concluded->seats[notice->from].comm == notice->comm;
 }
 
 /* Fails the meeting if there is no such seat. */
@@ -166,6 +214,8 @@ void meeting_hear(struct process *from, const struct notice *notice, const void 
     else if (sitting && application.failure.status)
         fail(meeting, (rondo_status)application.failure.status, "%.*s", ERROR_TEXT_BYTES - 1,
              application.failure.text);
+    else if (application.failure.status && had_seat(&application.token, notice))
+        revoke_verdict(concluded, &application.failure);
     pthread_mutex_unlock(&lock);
 }
 

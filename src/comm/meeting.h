@@ -35,6 +35,9 @@ struct verdict {
 /* The channel must be listening on the network, and the monitor running. */
 rondo_status meeting_open(rondo_id *id);
 
+/* The id of the communicator that a meeting makes. */
+uint64_t meeting_comm_id(const struct meeting_token *token);
+
 /* For the monitor. */
 void meeting_hear(struct process *from, const struct notice *notice, const void *body,
                   size_t bytes);

@@ -13,6 +13,7 @@
 #include "comm/rumour.h"
 #include "comm/shrink.h"
 #include "launch/job.h"
+#include "launch/reserve.h"
 #include "transports/ucx/ucx.h"
 
 #include <stdlib.h>
@@ -140,9 +141,22 @@ static void mourn(rondo_comm *comm, const struct process *process, const char *h
                         how);
 }
 
+/* A notice may have been lost, and any communicator's. Peers would be blamed for that, so all fail.
+ */
+static void confess_shortage(void)
+{
+    if (!reserve_was_needed())
+        return;
+    rondo_status status = FAIL_NO_MEMORY("the messages of its monitor thread");
+    for (rondo_comm *comm = comms_lock(); comm; comm = comm->next)
+        comm->fault.raise(&comm->fault, status);
+    comms_unlock();
+}
+
 static void on_lost(struct process *process, const char *how)
 {
     begin_work();
+    confess_shortage();
     bool died = notice_died(process);
     meetings_mourn(process, died ? how : "has exited");
     for (rondo_comm *comm = comms_lock(); died && comm; comm = comm->next)
@@ -200,6 +214,9 @@ static void *run_monitor(void *unused)
             end_work();
         }
         channel_poll(&listener, due - now);
+        begin_work();
+        confess_shortage();
+        end_work();
     }
     return NULL;
 }

@@ -1,9 +1,10 @@
 /* Sends notices, and remembers to and from whom. */
 #include "comm/notice.h"
 
+#include "launch/reserve.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum { BUCKETS = 256 };
 
@@ -28,7 +29,7 @@ static struct acquaintance learn(struct process *process, bool heard, bool said_
     struct acquaintance *entry = *bucket;
     while (entry && entry->process != process)
         entry = entry->next;
-    if (!entry && (entry = malloc(sizeof *entry))) {
+    if (!entry && (entry = reserve_allocate(sizeof *entry, TENURE_LONG))) {
         *entry = (struct acquaintance){.next = *bucket, .process = process};
         *bucket = entry;
     }
@@ -56,7 +57,8 @@ rondo_status notice_send(struct process *to, struct notice notice, const void *b
                          int fd)
 {
     char small[sizeof notice + sizeof(union notice_body)];
-    char *message = sizeof notice + bytes <= sizeof small ? small : malloc(sizeof notice + bytes);
+    size_t total = sizeof notice + bytes;
+    char *message = total <= sizeof small ? small : reserve_allocate(total, TENURE_BRIEF);
     if (!message)
         return FAIL_NO_MEMORY("a message of set-up");
     memcpy(message, &notice, sizeof notice);
@@ -65,9 +67,9 @@ rondo_status notice_send(struct process *to, struct notice notice, const void *b
     learn(to, false, false);
     if (exiting)
         channel_send(to, &farewell, sizeof farewell, -1);
-    rondo_status status = channel_send(to, message, sizeof notice + bytes, fd);
+    rondo_status status = channel_send(to, message, total, fd);
     if (message != small)
-        free(message);
+        reserve_free(message);
     return status;
 }
 

@@ -10,7 +10,9 @@
 
 #include "base/backoff.h"
 #include "comm/inquiry.h"
+#include "launch/reserve.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct ballot {
@@ -38,7 +40,8 @@ struct election {
 
 void shrink_take_ballot(const struct notice *notice, const void *data, size_t bytes)
 {
-    struct kept_ballot *ballot = bytes ? malloc(sizeof *ballot + bytes) : NULL;
+    struct kept_ballot *ballot =
+        bytes ? reserve_allocate(sizeof *ballot + bytes, TENURE_LONG) : NULL;
     if (!ballot)
         return;
     *ballot = (struct kept_ballot){NULL, *notice, bytes};
@@ -55,7 +58,7 @@ void shrink_discard(const rondo_comm *comm)
         struct kept_ballot *ballot = *place;
         if (ballot->notice.comm == comm->split && ballot->notice.to == comm->stand_in_rank) {
             *place = ballot->next;
-            free(ballot);
+            reserve_free(ballot);
         } else {
             place = &ballot->next;
         }
@@ -217,25 +220,58 @@ static rondo_status elect(struct setup *setup, void *context)
     return status;
 }
 
-rondo_status shrink_run(rondo_comm *parent, const bool *excluded, rondo_comm **child,
-                        struct rondo_request **request)
+/* NULL for want of memory. */
+static struct election *open_election(rondo_comm *parent, const int *exclude, int count)
 {
     size_t ranks = (size_t)parent->size, bytes = sizeof(struct ballot) + ranks;
-    struct election *election = malloc(sizeof *election + ranks);
+    struct election *election = calloc(1, sizeof *election + ranks);
     if (!election)
-        return FAIL_NO_MEMORY("a communicator");
+        return NULL;
     *election = (struct election){NULL, parent, bytes, calloc(1, bytes), calloc(1, bytes)};
-    rondo_status status = election->mine && election->heard
-                              ? comm_create_remnant(parent, excluded, child)
-                              : FAIL_NO_MEMORY("a communicator");
-    if (status) {
+    if (!election->mine || !election->heard) {
         free_election(election);
-        return status;
+        return NULL;
     }
+    for (int i = 0; i < count; i++)
+        election->excluded[exclude[i]] = true;
     election->mine->chair = -1;
-    for (size_t rank = 0; rank < ranks; rank++) {
-        election->excluded[rank] = excluded[rank];
-        election->mine->excluded = hash_mix(election->mine->excluded, excluded[rank]);
+    for (size_t rank = 0; rank < ranks; rank++)
+        election->mine->excluded = hash_mix(election->mine->excluded, election->excluded[rank]);
+    return election;
+}
+
+static bool is_listed(int rank, const int *ranks, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (ranks[i] == rank)
+            return true;
+    return false;
+}
+
+/* This rank has no remnant to fail, so it tells the others that theirs has. */
+static rondo_status stand_down(const rondo_comm *parent, uint64_t id, const int *exclude, int count)
+{
+    char name[NAME_TEXT_BYTES];
+    struct failure failure = {.status = RONDO_ERROR_NO_MEMORY};
+    snprintf(failure.text, sizeof failure.text, "at %s, there is no memory for a communicator",
+             rank_name(parent, parent->rank, name));
+    for (int rank = 0; rank < parent->size; rank++)
+        if (rank != parent->rank && !is_listed(rank, exclude, count))
+            notice_send_failure(parent->processes[rank], id, parent->rank, &failure);
+    return FAIL(RONDO_ERROR_NO_MEMORY, "rank %d: comm_shrink failed: %s", parent->rank,
+                failure.text);
+}
+
+rondo_status shrink_run(rondo_comm *parent, const int *exclude, int count, rondo_comm **child,
+                        struct rondo_request **request)
+{
+    uint64_t id = comm_next_remnant_id(parent);
+    struct election *election = open_election(parent, exclude, count);
+    if (!election)
+        return stand_down(parent, id, exclude, count);
+    if (comm_create_remnant(parent, id, election->excluded, child)) {
+        free_election(election);
+        return stand_down(parent, id, exclude, count);
     }
     parent->dependents++;
     const struct signature call = {.call = 1, .operation = SETUP_SHRINK, .flags = ORDERED_BY_SETUP};

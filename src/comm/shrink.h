@@ -4,9 +4,8 @@
 
 #include "comm/setup.h"
 
-/* `excluded` has an entry for each of the parent's ranks. It runs in this thread, or with `request`
- * in a new one. */
-rondo_status shrink_run(rondo_comm *parent, const bool *excluded, rondo_comm **child,
+/* `exclude` has been checked. It runs in this thread, or with `request` in a new one. */
+rondo_status shrink_run(rondo_comm *parent, const int *exclude, int count, rondo_comm **child,
                         struct rondo_request **request);
 
 /* For the monitor. */

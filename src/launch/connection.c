@@ -5,14 +5,16 @@
 #include "base/util.h"
 #include "launch/accept.h"
 #include "launch/dial.h"
+#include "launch/reserve.h"
 #include "launch/sockets.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* So that one busy peer keeps neither the lock nor the poller from the others. */
 enum { READS_IN_A_TURN = 64 };
+
+enum { SKIP_BYTES = 4096 };
 
 static const double SHORTAGE_RETRY_SECONDS = 0.02;
 static const double LINK_CHECK_SECONDS = 2;
@@ -40,7 +42,7 @@ static void ready(struct source *source, uint32_t events)
 
 struct connection *connection_new(int fd, bool tcp, enum frame_kind due, struct connection **list)
 {
-    struct connection *connection = malloc(sizeof *connection);
+    struct connection *connection = reserve_allocate(sizeof *connection, TENURE_LONG);
     if (!connection) {
         close(fd);
         errno = ENOMEM;
@@ -56,10 +58,17 @@ struct connection *connection_new(int fd, bool tcp, enum frame_kind due, struct 
                                       .made_at = clock_now(),
                                       .passed_fd = -1};
     if (!source_open(&connection->source, fd, connecting ? EPOLLIN | EPOLLOUT : EPOLLIN)) {
-        free(connection);
+        reserve_free(connection);
         return NULL;
     }
     return *list = connection;
+}
+
+static void drop_passed_fd(struct connection *connection)
+{
+    if (connection->passed_fd >= 0)
+        close(connection->passed_fd);
+    connection->passed_fd = -1;
 }
 
 void connection_close(struct connection *connection)
@@ -67,9 +76,7 @@ void connection_close(struct connection *connection)
     source_close(&connection->source);
     message_free(connection->body);
     connection->body = NULL;
-    if (connection->passed_fd >= 0)
-        close(connection->passed_fd);
-    connection->passed_fd = -1;
+    drop_passed_fd(connection);
     if (connection->process && connection->process->sender == connection)
         connection->process->sender = NULL;
 }
@@ -82,7 +89,7 @@ void connections_sweep(struct connection **list)
             list = &connection->next;
         } else {
             *list = connection->next;
-            free(connection);
+            reserve_free(connection);
         }
     }
 }
@@ -103,8 +110,6 @@ static const char *describe_end(int cause)
         return HAS_DIED;
     case EPROTO:
         return "has sent something that makes no sense";
-    case ENOMEM:
-        return "has sent a message for which there is no memory";
     default:
         return CANNOT_BE_REACHED;
     }
@@ -176,13 +181,39 @@ static void take_frame(struct connection *connection)
     message_free(body);
 }
 
+/* A message that finds no memory is skipped, since each end would take a close for a death. */
 static void take_header(struct connection *connection)
 {
     connection->have = 0;
-    if (!frame_header_valid(&connection->header, connection->due))
+    if (!frame_header_valid(&connection->header, connection->due)) {
         connection_fail(connection, EPROTO);
-    else if (!(connection->body = message_new(connection->header.bytes)))
+        return;
+    }
+    if ((connection->body = message_new(connection->header.bytes)))
+        return;
+    connection->to_skip = connection->header.bytes;
+    drop_passed_fd(connection);
+    if (connection->due != FRAME_MESSAGE)
         connection_fail(connection, ENOMEM);
+}
+
+/* Gives the bytes that came, which may be none. */
+static size_t receive(struct connection *connection, void *into, size_t bytes)
+{
+    ssize_t got = socket_receive(connection->source.fd, into, bytes, &connection->passed_fd);
+    if (got > 0)
+        connection->heard_at = clock_now();
+    else if (got == 0 || errno != EAGAIN)
+        connection_fail(connection, got == 0 ? 0 : errno);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static bool skip_once(struct connection *connection)
+{
+    char waste[SKIP_BYTES];
+    size_t got = receive(connection, waste, min_size(connection->to_skip, sizeof waste));
+    connection->to_skip -= got;
+    return got > 0;
 }
 
 /* No read goes past the end of a frame, so a descriptor belongs to the frame that it came with. */
@@ -191,15 +222,10 @@ static bool read_once(struct connection *connection)
     struct message *body = connection->body;
     unsigned char *into = body ? body->data : (unsigned char *)&connection->header;
     size_t wanted = body ? body->bytes : sizeof connection->header;
-    ssize_t got = socket_receive(connection->source.fd, into + connection->have,
-                                 wanted - connection->have, &connection->passed_fd);
-    if (got <= 0) {
-        if (got == 0 || errno != EAGAIN)
-            connection_fail(connection, got == 0 ? 0 : errno);
+    size_t got = receive(connection, into + connection->have, wanted - connection->have);
+    if (!got)
         return false;
-    }
-    connection->heard_at = clock_now();
-    connection->have += (size_t)got;
+    connection->have += got;
     if (!body && connection->have == wanted)
         take_header(connection);
     if (connection->body && connection->have == connection->body->bytes)
@@ -209,7 +235,8 @@ static bool read_once(struct connection *connection)
 
 void connection_read(struct connection *connection, size_t reads)
 {
-    while (reads-- > 0 && connection->source.fd >= 0 && read_once(connection))
+    while (reads-- > 0 && connection->source.fd >= 0 &&
+           (connection->to_skip ? skip_once(connection) : read_once(connection)))
         continue;
 }
 

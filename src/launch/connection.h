@@ -20,6 +20,7 @@ struct connection {
     struct frame_header header;
     struct message *body; /* NULL until the header is whole */
     size_t have;          /* of the header, and then of the body */
+    size_t to_skip;       /* the rest of a body for which there was no memory */
     int passed_fd;        /* came with the header, or -1 */
 };
 

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "launch/reserve.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ static bool waiting; /* the poller has chosen how long to sleep */
 
 struct message *message_new(size_t bytes)
 {
-    struct message *message = malloc(sizeof *message + bytes);
+    struct message *message = reserve_allocate(sizeof *message + bytes, TENURE_BRIEF);
     if (message)
         *message = (struct message){.fd = -1, .bytes = bytes};
     return message;
@@ -33,7 +33,7 @@ void message_free(struct message *message)
 {
     if (message && message->fd >= 0)
         close(message->fd);
-    free(message);
+    reserve_free(message);
 }
 
 void message_push(struct message_queue *queue, struct message *message)

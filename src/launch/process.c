@@ -7,12 +7,12 @@
 #include "launch/card.h"
 #include "launch/connection.h"
 #include "launch/dial.h"
+#include "launch/reserve.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -71,7 +71,7 @@ rondo_status process_find(const struct card *card, struct process **process)
     while (found && found->card.id != card->id)
         found = found->next_in_bucket;
     if (!found) {
-        if (!(found = malloc(sizeof *found)))
+        if (!(found = reserve_allocate(sizeof *found, TENURE_LONG)))
             return FAIL_NO_MEMORY("a process's card");
         *found =
             (struct process){.pidfd = {-1, pidfd_ready}, .card = *card, .next_in_bucket = *bucket};

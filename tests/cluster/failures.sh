@@ -50,6 +50,8 @@ if ! nm "$BUILD_DIR/tests/failures/limits" | grep -qE '__(asan|tsan)_'; then
 else
     skip "a rank that runs out of memory" "a sanitizer's allocator would end the process"
 fi
+try "a monitor that runs out of memory" passes shortage/starved 'first connects'
+try "sends that are never received" passes failures/unreceived claimed
 try "faults on streams" passes device/failures 'every fault' "$mortal"
 try "a shrink among deaths" passes failures/shrink "$mortal"
 try "strangers at the port" passes failures/strangers garbage

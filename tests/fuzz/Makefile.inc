@@ -12,7 +12,7 @@ CLEANFILES += tests/fuzz/port tests/fuzz/settings
 
 tests/fuzz/port: tests/fuzz/port.c $(FUZZ_BASE) src/launch/accept.c src/launch/card.c \
 		src/launch/channel.c src/launch/connection.c src/launch/dial.c src/launch/events.c \
-		src/launch/frame.c src/launch/process.c src/launch/sockets.c
+		src/launch/frame.c src/launch/process.c src/launch/reserve.c src/launch/sockets.c
 	$(FUZZ_COMPILE)
 
 tests/fuzz/settings: tests/fuzz/settings.c $(FUZZ_BASE) $(FUZZ_NAMES) \

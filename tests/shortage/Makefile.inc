@@ -4,7 +4,8 @@ libsweep_la_SOURCES = tests/shortage/device_hooks.c tests/shortage/hooks.c tests
 	tests/shortage/sweep.c tests/shortage/sweep.h
 SWEEP_LIBS = libsweep.la $(CPU_DEVICE_LIBS)
 
-SHORTAGE_TESTS = tests/shortage/calls tests/shortage/mpi tests/shortage/nccl tests/shortage/setup
+SHORTAGE_TESTS = tests/shortage/calls tests/shortage/mpi tests/shortage/nccl tests/shortage/setup \
+	tests/shortage/starved
 check_PROGRAMS += $(SHORTAGE_TESTS)
 TESTS += $(SHORTAGE_TESTS)
 
@@ -12,5 +13,6 @@ tests_shortage_calls_LDADD = $(SWEEP_LIBS)
 tests_shortage_mpi_LDADD = src/compat/mpi/libmpi_abi.la $(SWEEP_LIBS)
 tests_shortage_nccl_LDADD = src/compat/nccl/libnccl.la $(SWEEP_LIBS)
 tests_shortage_setup_LDADD = $(SWEEP_LIBS)
+tests_shortage_starved_LDADD = $(SWEEP_LIBS)
 
 $(tests_shortage_mpi_OBJECTS): src/compat/mpi/include/mpi.h

@@ -38,6 +38,7 @@ static struct {
 _Thread_local bool hooks_paused;
 static int library_count;
 static atomic_bool armed, device_spared;
+static _Atomic(enum starved) starved;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_in_rondo(uintptr_t address)
@@ -70,8 +71,17 @@ static bool is_monitor(void)
     return !strcmp(name, "rondo-monitor");
 }
 
+void hooks_starve(enum starved threads)
+{
+    starved = threads;
+}
+
 static bool strike(const char *function)
 {
+    if (starved && strstr(function, "alloc") && (starved == STARVE_ALL || is_monitor())) {
+        errno = ENOMEM;
+        return true;
+    }
     if (!armed || hooks_paused || is_monitor())
         return false;
     void *frames[PATH_FRAMES];

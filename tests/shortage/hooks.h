@@ -1,6 +1,6 @@
 /* Makes the calls fail through which Rondo's libraries get memory, descriptors and threads, and
  * those of the device table. The calls of the test, of UCX and of PMIx are left alone. So are the
- * monitor's: a control message that it cannot hold is lost, which only a deadline shows.
+ * monitor's, unless it is starved, since its shortage fails every communicator of the process.
  *
  * A *path* is such a call with its nearest callers. While the hooks are armed, the first path that
  * has never failed does so, and that disarms them. A test repeats its work until none is left. */
@@ -23,6 +23,10 @@ const char *hooks_disarm(void);
 /* Writes the path that failed last to standard error, in a form that addr2line takes. With
  * $TEST_SHOW_PATHS set, each is written as it fails, which helps after a crash. */
 void hooks_show_path(void);
+
+/* Until the next call, every allocation fails in the threads named, armed or not. */
+enum starved { STARVE_NONE, STARVE_MONITOR, STARVE_ALL };
+void hooks_starve(enum starved threads);
 
 /* While this is set, nothing fails in this thread. */
 extern _Thread_local bool hooks_paused;

@@ -1,5 +1,6 @@
 /* Whichever allocation fails while something is made, the error says so, and nothing is kept. */
 #include "tests/device/cpu_device.h"
+#include "tests/shortage/hooks.h"
 #include "tests/shortage/sweep.h"
 
 #include <string.h>
@@ -61,8 +62,24 @@ static rondo_status attach(const struct rank *self)
     }
 SWEEP_OF(split)
 SWEEP_OF(make_ring)
-SWEEP_OF(shrink)
 SWEEP_OF(attach)
+
+/* Nothing is aborted, so only the library tells the others. The ranks can then try again. */
+static void shrink_again(const struct rank *self, rondo_status status)
+{
+    hooks_paused = true;
+    rank_barrier(self);
+    EXPECT_OK(rondo_comm_free(&child));
+    if (rank_any(self, status))
+        EXPECT_OK(shrink(self));
+    hooks_paused = false;
+    free_both(self, RONDO_OK);
+}
+
+static void sweep_shrink(struct rank *self)
+{
+    sweep(self, &(struct pass){make_parent, shrink, shrink_again, rondo_last_error});
+}
 
 static void leave_nothing(const struct rank *self, rondo_status status)
 {
@@ -194,7 +211,7 @@ static const struct test tests[] = {
     {"ranks that are threads", sweep_start_threads, "1 bare threads"},
     {"a split", sweep_split, "2 processes first" HOST "; 2 processes" HOST UCX},
     {"a ring", sweep_make_ring, "2 processes" HOST},
-    {"a shrink", sweep_shrink, "1 threads" HOST},
+    {"a shrink", sweep_shrink, "3 processes" HOST "; 2 processes first" HOST},
     {"attaching a device", sweep_attach,
      "2 processes" HOST "; 2 processes first RONDO_NODE_SIZE=1" HOST},
     {"memory, types, operators, gates and timers", local_things, "1 bare threads"},
