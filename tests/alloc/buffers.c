@@ -24,11 +24,11 @@ static void refuses_bad_arguments(struct rank *self)
     EXPECT_OK(rondo_free(NULL));
 
     uint64_t *ours = allocate_on_host(MIB), *foreign = malloc(MIB);
-    fill_words(ours, MIB, 1, 0);
+    pattern_fill(ours, MIB, 1, 0);
     EXPECT_REFUSED(rondo_free(foreign), "address");
     EXPECT_REFUSED(rondo_free(&address), "address");
     EXPECT_REFUSED(rondo_free(ours + 512), "inside");
-    expect_words(ours, MIB, 1, 0);
+    pattern_expect(ours, MIB, 1, 0);
     EXPECT_OK(rondo_free(ours));
     EXPECT_REFUSED(rondo_free(ours), "already freed");
     free(foreign);
@@ -43,7 +43,7 @@ static void many_buffers(struct rank *self)
     for (unsigned i = 0; i < BUFFERS; i++) {
         buffers[i] = allocate_on_host(8 + 3 * (size_t)i);
         EXPECT((uintptr_t)buffers[i] % (4 * KIB) == 0);
-        fill_words(buffers[i], 8 + 3 * (size_t)i, i, self->rank);
+        pattern_fill(buffers[i], 8 + 3 * (size_t)i, i, self->rank);
     }
     rank_barrier(self);
     struct usage during = usage_now();
@@ -51,7 +51,7 @@ static void many_buffers(struct rank *self)
     EXPECT(during.heap_bytes >= 4 * KIB * BUFFERS);
     for (unsigned turn = 0; turn < BUFFERS; turn++) {
         unsigned i = turn * 7 % BUFFERS;
-        expect_words(buffers[i], 8 + 3 * (size_t)i, i, self->rank);
+        pattern_expect(buffers[i], 8 + 3 * (size_t)i, i, self->rank);
         EXPECT_OK(rondo_free(buffers[i]));
     }
     rank_barrier(self);
@@ -61,18 +61,18 @@ static void many_buffers(struct rank *self)
 static void survives_fork(struct rank *self)
 {
     uint64_t *parents = allocate_on_host(MIB);
-    fill_words(parents, MIB, 1, self->rank);
+    pattern_fill(parents, MIB, 1, self->rank);
     size_t held = usage_now().heap_bytes;
     pid_t child = fork();
     EXPECT(child >= 0);
     if (child == 0) {
         EXPECT_REFUSED(rondo_free(parents), "this process");
-        fill_words(allocate_on_host(MIB), MIB, 2, self->rank);
+        pattern_fill(allocate_on_host(MIB), MIB, 2, self->rank);
         _exit(0);
     }
     int status;
     EXPECT(waitpid(child, &status, 0) == child && status == 0);
-    expect_words(parents, MIB, 1, self->rank);
+    pattern_expect(parents, MIB, 1, self->rank);
     EXPECT(usage_now().heap_bytes == held);
     EXPECT_OK(rondo_free(parents));
 }

@@ -30,11 +30,11 @@ static void read_in_place(struct rank *self)
 static void send_words(const struct rank *self, uint64_t *words, size_t bytes, unsigned seed)
 {
     if (self->rank == 0) {
-        fill_words(words, bytes, seed, 0);
+        pattern_fill(words, bytes, seed, 0);
         EXPECT_OK(rondo_send(words, bytes, RONDO_BYTE, 1, 0, self->comm, rondo_now()));
     } else {
         EXPECT_OK(rondo_recv(words, bytes, RONDO_BYTE, 0, 0, NULL, self->comm, rondo_now()));
-        expect_words(words, bytes, seed, 0);
+        pattern_expect(words, bytes, seed, 0);
     }
 }
 
@@ -66,10 +66,10 @@ static void block_outside(struct rank *self)
     int low = at[1] < at[0];
     const size_t counts[] = {bytes, bytes}, offsets[] = {at[0] - at[low], at[1] - at[low]};
     for (int rank = 0; rank < 2; rank++)
-        fill_words(blocks[rank], bytes, 1, rank);
+        pattern_fill(blocks[rank], bytes, 1, rank);
     EXPECT_OK(rondo_scatter_v(blocks[low], counts, offsets, out, bytes, RONDO_BYTE, 0, self->comm,
                               rondo_now()));
-    expect_words(out, bytes, 1, self->rank);
+    pattern_expect(out, bytes, 1, self->rank);
     EXPECT_OK(rondo_free(blocks[0]));
     free(blocks[1]);
     free(out);

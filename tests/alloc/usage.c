@@ -1,8 +1,6 @@
 /* Fills and checks buffers, and asks /proc what this process holds. */
 #include "tests/alloc/usage.h"
 
-#include "tests/support/pattern.h"
-
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,27 +18,13 @@ uint64_t *allocate_on_host(size_t bytes)
     return address;
 }
 
-void fill_words(uint64_t *words, size_t bytes, unsigned seed, int rank)
-{
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
-        words[i] = pattern_word(seed, rank, i);
-}
-
-void expect_words(const uint64_t *words, size_t bytes, unsigned seed, int rank)
-{
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
-        if (words[i] != pattern_word(seed, rank, i))
-            FAIL("word %zu of rank %d's %zu bytes with seed %u is %#llx", i, rank, bytes, seed,
-                 (unsigned long long)words[i]);
-}
-
 void gather_words(const struct rank *self, uint64_t *in, uint64_t *out, size_t bytes, unsigned seed)
 {
     size_t count = bytes / sizeof *in;
-    fill_words(in, bytes, seed, self->rank);
+    pattern_fill(in, bytes, seed, self->rank);
     EXPECT_OK(rondo_all_gather(in, out, count, RONDO_UINT64, self->comm, rondo_now()));
     for (int rank = 0; rank < self->size; rank++)
-        expect_words(out + (size_t)rank * count, bytes, seed, rank);
+        pattern_expect(out + (size_t)rank * count, bytes, seed, rank);
 }
 
 static void count_files(struct usage *usage)

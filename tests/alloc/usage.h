@@ -2,11 +2,10 @@
 #ifndef RONDO_TESTS_ALLOC_USAGE_H
 #define RONDO_TESTS_ALLOC_USAGE_H
 
+#include "tests/support/guarded.h"
 #include "tests/support/ranks.h"
 
 uint64_t *allocate_on_host(size_t bytes);
-void fill_words(uint64_t *words, size_t bytes, unsigned seed, int rank);
-void expect_words(const uint64_t *words, size_t bytes, unsigned seed, int rank);
 
 /* All-gathers new data from the one buffer to the other, and checks it. */
 void gather_words(const struct rank *self, uint64_t *in, uint64_t *out, size_t bytes,

@@ -1,7 +1,7 @@
 API_TESTS = tests/api/all_gather tests/api/arguments tests/api/barrier tests/api/failures \
-	tests/api/large tests/api/mismatches tests/api/mistakes tests/api/opaque tests/api/random \
-	tests/api/refusals tests/api/reproducible tests/api/requests tests/api/rings \
-	tests/api/small tests/api/threads
+	tests/api/large tests/api/library tests/api/mismatches tests/api/opaque tests/api/query \
+	tests/api/random tests/api/refusals tests/api/reproducible tests/api/requests \
+	tests/api/rings tests/api/settings tests/api/small tests/api/threads
 API_TEST_SUPPORT = tests/api/gather.c tests/api/gather.h
 check_PROGRAMS += $(API_TESTS) tests/api/hello
 TESTS += $(API_TESTS) tests/api/start.sh
@@ -12,3 +12,4 @@ tests_api_arguments_SOURCES = tests/api/arguments.c $(API_TEST_SUPPORT)
 tests_api_failures_SOURCES = tests/api/failures.c $(API_TEST_SUPPORT)
 tests_api_hello_SOURCES = tests/api/hello.c $(API_TEST_SUPPORT)
 tests_api_rings_SOURCES = tests/api/rings.c $(API_TEST_SUPPORT)
+tests_api_settings_SOURCES = tests/api/settings.c $(API_TEST_SUPPORT)

@@ -1,7 +1,5 @@
-/* Bad arguments and settings are refused with a sentence that names them. */
+/* Bad arguments are refused with a sentence that names them. */
 #include "tests/api/gather.h"
-
-#include <stdlib.h>
 
 static void bad_gather(struct rank *self)
 {
@@ -108,53 +106,33 @@ static void bad_rings(struct rank *self)
     EXPECT_OK(rondo_comm_free(&ring));
 }
 
-static void bad_settings(struct rank *self)
+static void bad_making(struct rank *self)
 {
-    rondo_comm *comm = self->comm;
-    EXPECT_REFUSED(rondo_comm_set(comm, "algorithm", "spiral"), "spiral");
-    EXPECT_MESSAGE("ring");
-    EXPECT_MESSAGE("tree");
-    EXPECT_MESSAGE("direct");
-    EXPECT_MESSAGE("bruck");
-    EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "soon"), "timeout");
-    EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "-1"), "timeout");
-    EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "nan"), "timeout");
-    EXPECT_REFUSED(rondo_comm_set(comm, "colour", "red"), "colour");
-    EXPECT_REFUSED(rondo_comm_set(comm, NULL, "1"), "setting");
-    EXPECT_REFUSED(rondo_comm_set(comm, "timeout", NULL), "value");
-    EXPECT_OK(gather_bytes(comm, 100, 1));
+    rondo_comm *child;
+    EXPECT_REFUSED(rondo_comm_init_all(NULL, 0, RONDO_NO_RING, NULL), "ring_id");
+    EXPECT_REFUSED(rondo_comm_init_all((int[]){RONDO_HOST}, 1, RONDO_NO_RING, NULL), "comms");
+    EXPECT_REFUSED(rondo_comm_shrink(self->comm, NULL, 0, NULL, rondo_now()), "comm");
+    EXPECT_REFUSED(rondo_comm_shrink(NULL, NULL, 0, &child, rondo_now()), "parent");
+    EXPECT_REFUSED(rondo_comm_shrink(self->comm, (int[]){0}, -1, &child, rondo_now()), "count");
+
+    EXPECT_OK(rondo_comm_abort(self->comm, "on purpose"));
+    EXPECT_STATUS(rondo_ring_create(self->comm, 1, NULL, 0, &child, rondo_now()),
+                  RONDO_ERROR_ABORTED);
+    EXPECT(!child);
+    EXPECT_STATUS(rondo_comm_duplicate(self->comm, &child, rondo_now()), RONDO_ERROR_ABORTED);
+    EXPECT_MESSAGE("on purpose");
+    EXPECT(!child);
 }
 
-static void algorithms_differ(struct rank *self)
+static void missing_handles(struct rank *self)
 {
-    EXPECT_OK(rondo_comm_set(self->comm, "algorithm", self->rank == 1 ? "tree" : "ring"));
-    EXPECT_STATUS(gather_bytes(self->comm, 100, 1), RONDO_ERROR_MISMATCH);
-    EXPECT_MESSAGE("algorithm");
-}
-
-/* Only a setting that the child inherited can make its ranks differ. */
-static void settings_are_inherited(struct rank *self)
-{
-    rondo_comm *ring;
-    EXPECT_OK(rondo_comm_set(self->comm, "algorithm", self->rank == 1 ? "tree" : "ring"));
-    EXPECT_OK(rondo_ring_create(self->comm, 1, NULL, 0, &ring, rondo_now()));
-    rank_barrier(self);
-    EXPECT_STATUS(gather_bytes(ring, 100, 1), RONDO_ERROR_MISMATCH);
-    rank_barrier(self);
-    EXPECT_OK(rondo_comm_free(&ring));
-}
-
-/* The ranks may find out when they join, or at their first call. */
-static void transports_differ(struct rank *self)
-{
-    setenv("RONDO_TRANSPORTS", self->rank == 1 ? "ucx" : "shm", true);
-    rondo_comm *world;
-    rondo_status joined = rondo_init(&world);
-    EXPECT_STATUS(joined ? joined : gather_bytes(world, 100, 1), RONDO_ERROR_MISMATCH);
-    EXPECT_MESSAGE("transports");
-    rank_barrier(self);
-    if (joined == RONDO_OK)
-        EXPECT_OK(rondo_finalize());
+    rondo_request *request = NULL;
+    rondo_op op;
+    EXPECT_REFUSED(rondo_current_device(NULL), "device");
+    EXPECT_REFUSED(rondo_wait_any(&request, 1, NULL), "index");
+    EXPECT_REFUSED(rondo_request_notify(NULL, NULL, NULL), "request");
+    EXPECT_REFUSED(rondo_probe_matched(0, 0, NULL, NULL, NULL, self->comm), "matched");
+    EXPECT_REFUSED(rondo_op_create_scaled_sum(&(float){2}, -1, &op), "type");
 }
 
 static void streams_need_a_gpu(struct rank *self)
@@ -181,11 +159,8 @@ static const struct test tests[] = {
     {"bad arguments about requests and groups are named", bad_requests, "1 thread"},
     {"bad arguments about communicators are named", bad_communicators, "1 thread"},
     {"bad arguments about rings are named", bad_rings, "3 threads; 3 processes"},
-    {"a bad setting is refused with the good values", bad_settings, "2 threads"},
-    {"ranks whose algorithms differ get a mismatch that says so", algorithms_differ, EACH_PATH},
-    {"a ring inherits its parent's settings", settings_are_inherited, "3 threads"},
-    {"ranks whose transports differ get a mismatch that says so", transports_differ,
-     "3 bare processes"},
+    {"no communicator comes of bad arguments or a failed parent", bad_making, "1 threads"},
+    {"missing handles are named", missing_handles, "1 threads"},
     {"streams are unsupported without a GPU", streams_need_a_gpu,
      "2 threads CUDA_VISIBLE_DEVICES=; 2 processes CUDA_VISIBLE_DEVICES="},
 };

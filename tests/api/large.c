@@ -1,4 +1,5 @@
 /* A call may have more elements than an int counts, and needs little memory beside its buffers. */
+#include "tests/support/build.h"
 #include "tests/support/guarded.h"
 #include "tests/support/pattern.h"
 #include "tests/support/trial.h"
@@ -71,12 +72,7 @@ static size_t available_bytes(void)
 
 static const char *reason_to_skip(void)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    const bool sanitized = true;
-#else
-    const bool sanitized = false;
-#endif
-    if (sanitized)
+    if (SANITIZED)
         return "a sanitizer multiplies the time and the memory";
     return available_bytes() < 12 * KIB * MIB ? "under 12 GiB of memory is free" : NULL;
 }

@@ -3,6 +3,8 @@
 set -u
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 
 hello=$BUILD_DIR/tests/api/hello
 launcher=$TEST_RUN
@@ -33,9 +35,9 @@ check "a program without a launcher is alone" greets 1
 check "ranks join under rondo-run" greets 3 "$launcher" -n 3
 
 name="ranks join under Open MPI's mpirun"
-if mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
-    check "$name" greets 3 mpirun --oversubscribe --allow-run-as-root \
-        --mca oob_tcp_if_include lo -n 3
+if has_open_mpi; then
+    keep_open_mpi_local
+    check "$name" greets 3 mpirun --oversubscribe -n 3
 else
     skip "$name" "Open MPI is not installed"
 fi

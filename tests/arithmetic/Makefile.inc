@@ -6,16 +6,10 @@ TESTS += $(ARITHMETIC_TESTS)
 tests_arithmetic_built_in_SOURCES = tests/arithmetic/built_in.c tests/arithmetic/reference.c \
 	tests/arithmetic/reference.h
 tests_arithmetic_built_in_LDADD = libbase.la libtap.la -lm
-tests_arithmetic_built_in_LDFLAGS = -no-install
 
 tests_arithmetic_copies_LDADD = libbase.la libtap.la
-tests_arithmetic_copies_LDFLAGS = -no-install
 
 # It looks inside the registries, which the shared library hides, so it links the library's parts.
-tests_arithmetic_registries_SOURCES = tests/arithmetic/registries.c
 tests_arithmetic_registries_LDADD = src/api/operators.lo libdevice.la libbase.la libtap.la
-tests_arithmetic_registries_LDFLAGS = -no-install
 
-tests_arithmetic_user_SOURCES = tests/arithmetic/user.c
 tests_arithmetic_user_LDADD = libbase.la libtap.la
-tests_arithmetic_user_LDFLAGS = -no-install

@@ -22,10 +22,6 @@ try "the nodes see the source folder" srun -N8 test -r "$here/cluster.sh"
 
 # Operations
 
-has_open_mpi() {
-    mpirun --version 2>/dev/null | grep -q 'Open MPI'
-}
-
 for layout in 4+4 5+1+1 7+8 cyclic:3 mpirun:2; do
     name="random calls agree with plain loops on $layout"
     if [[ $layout = mpirun* ]] && ! has_open_mpi; then

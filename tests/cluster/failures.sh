@@ -14,7 +14,7 @@ try "types that differ" passes api/failures 'a type of' "$plain"
 try "operators, roots, operations and uneven counts that differ" passes api/mismatches "$plain"
 try "a skipped call, another algorithm, and a stream against the host" \
     passes failures/differences "$plain"
-try "transports that differ" passes api/arguments 'transports differ'
+try "transports that differ" passes api/settings 'transports differ'
 
 versions_differ() {
     timeout 60 srun --mpi=pmix -N2 -n3 "$BUILD_DIR/tests/launch/rank" 30 newer >"$out" 2>&1
@@ -45,7 +45,7 @@ try "an abort" passes api/failures abort '(3 processes)'
 try "a rank that runs out of descriptors" passes failures/limits 'start-up' SPARE=20
 try "a rank that has none while the others connect" passes failures/limits 'too few for a' tcp
 try "a rank that runs out of shared memory" passes failures/limits 'may not make'
-if ! nm "$BUILD_DIR/tests/failures/limits" | grep -qE '__(asan|tsan)_'; then
+if ! is_sanitized; then
     try "a rank that runs out of memory" passes failures/limits 'too little for a call'
 else
     skip "a rank that runs out of memory" "a sanitizer's allocator would end the process"

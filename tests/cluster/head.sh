@@ -24,6 +24,8 @@ fi
 
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 export TEST_RUN=$here/launch
 unset UCX_NET_DEVICES
 filter=$1 out=$scratch/out

@@ -3,16 +3,14 @@
 #include "tests/api/gather.h"
 #include "tests/cluster/usage.h"
 #include "tests/device/cpu_device.h"
+#include "tests/support/forbid.h"
 #include "tests/support/pattern.h"
 #include "tests/support/random.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 /* Beyond the data: TCP's headers and acknowledgements, and UCX's and Rondo's. */
@@ -323,19 +321,6 @@ static void lose_rank(struct rank *self)
     EXPECT_MESSAGE("node%d", node_of(self->size - 1) + 1);
 }
 
-static void forbid_reading_processes(void)
-{
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const struct sock_fprog filter = {COUNT_OF(rules), rules};
-    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-}
-
 /* Twenty cases have every operation. The plain loops of 64 ranks would take minutes for more. */
 static const struct test tests[] = {
     {"random", random_calls,
@@ -354,7 +339,7 @@ int main(int argc, char **argv)
 {
     const char *container = getenv("CONTAINER");
     if (container && strcmp(container, "seccomp") == 0)
-        forbid_reading_processes();
+        EXPECT(forbid_system_call(SYS_process_vm_readv, EPERM));
     cpu_device_choose();
     return ranks_main_on_host(argc, argv, tests, COUNT_OF(tests));
 }

@@ -1,6 +1,7 @@
 /* Communicators are cheap to keep, and leave nothing behind. */
 #include "base/clock.h"
 #include "tests/comms/members.h"
+#include "tests/support/build.h"
 
 #include <dirent.h>
 #include <malloc.h>
@@ -10,11 +11,7 @@
 #include <sys/resource.h>
 
 /* A sanitizer's own memory and mappings would be counted, and it finds leaks by itself. */
-#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
-static const bool sanitized = true;
-#else
-static const bool sanitized = false;
-#endif
+static const bool sanitized = SANITIZED;
 
 struct usage {
     long resident, heap, descriptors, threads, mappings;

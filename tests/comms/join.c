@@ -1,5 +1,6 @@
 /* Ranks find each other by an id, and a join that cannot end well ends with its cause. */
 #include "tests/comms/members.h"
+#include "tests/support/build.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,8 +64,7 @@ static void one_thread_for_all(struct rank *self)
 }
 
 /* The sanitizers are not safe in the child of a process with threads. */
-#if !defined __SANITIZE_THREAD__ && !defined __SANITIZE_ADDRESS__
-#define CAN_FORK
+#if !SANITIZED
 static void maker_forks(struct rank *self)
 {
     enum { RANKS = 4 };
@@ -204,7 +204,7 @@ static const struct test tests[] = {
      "1,4 bare threads; 5 bare processes; 2 processes; 2 bare processes RONDO_TRANSPORTS=ucx"},
     {"the maker need not be a rank, nor outlive the join", maker_is_no_rank,
      "3 bare processes keep-going"},
-#ifdef CAN_FORK
+#if !SANITIZED
     {"the maker may fork the ranks", maker_forks, "1 bare thread"},
 #endif
     {"one thread joins for all ranks", one_thread_for_all, "1 bare thread"},

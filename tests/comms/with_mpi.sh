@@ -2,9 +2,10 @@
 # examples/with_mpi.c, under Open MPI.
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_btl=^tcp,openib,uct,ofi OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo
+keep_open_mpi_local
 export RONDO_INTERFACE=lo RONDO_TIMEOUT=60
 libraries=$BUILD_DIR/.libs
 
@@ -20,9 +21,9 @@ agrees() {
         grep -x "$1 ranks: Rondo and MPI agree" <<<"$output"
 }
 
-if ! command -v mpicc >/dev/null || ! mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
+if ! has_open_mpi_compiler; then
     skip "Rondo runs beside MPI" "Open MPI is not installed"
-elif nm -D "$libraries/librondo.so" | grep -qE '__(asan|ubsan|tsan)_'; then
+elif is_sanitized; then
     skip "Rondo runs beside MPI" "it needs a build without sanitizers"
 else
     check "the example builds with mpicc" builds

@@ -12,11 +12,12 @@ tests_device_faulty_plugin_la_LIBADD = -ldl
 tests_device_faulty_plugin_la_LDFLAGS = -module -avoid-version -shared -rpath $(pkglibdir)
 EXTRA_tests_device_loader_DEPENDENCIES = tests/device/faulty_plugin.la
 
-DEVICE_TESTS = tests/device/failures tests/device/loader tests/device/queues tests/device/random \
-	tests/device/streams
+DEVICE_TESTS = tests/device/copies tests/device/failures tests/device/loader tests/device/queues \
+	tests/device/random tests/device/streams
 check_PROGRAMS += $(DEVICE_TESTS)
 TESTS += $(DEVICE_TESTS)
 
+tests_device_copies_LDADD = $(CPU_DEVICE_LIBS)
 tests_device_failures_LDADD = $(CPU_DEVICE_LIBS)
 tests_device_loader_LDADD = $(CPU_DEVICE_LIBS)
 tests_device_queues_SOURCES = tests/device/queues.c tests/device/hold.h

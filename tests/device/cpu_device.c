@@ -1,12 +1,11 @@
 /* Reaches the CPU plug-in as a program does, through dlsym. */
 #include "tests/device/cpu_device.h"
+#include "tests/support/build.h"
 
 #include "tests/support/pattern.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +13,7 @@ static const rondo_cpu_runtime *runtime;
 
 void cpu_device_choose(void)
 {
-    char path[PATH_MAX];
-    const char *build = getenv("BUILD_DIR");
-    snprintf(path, sizeof path, "%s/plugins/.libs/rondo-cpu.so", build ? build : ".");
-    EXPECT(setenv("RONDO_DEVICE_PLUGIN", path, true) == 0);
+    name_built_file("RONDO_DEVICE_PLUGIN", "plugins/.libs/rondo-cpu.so");
 }
 
 int cpu_device_of(int rank)

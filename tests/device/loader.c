@@ -1,25 +1,16 @@
 /* A plug-in that cannot be used is refused with the cause, and the host works without it. */
 #include "tests/device/cpu_device.h"
+#include "tests/support/build.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void choose_built(const char *file)
-{
-    char path[PATH_MAX];
-    const char *build = getenv("BUILD_DIR");
-    snprintf(path, sizeof path, "%s/%s", build ? build : ".", file);
-    EXPECT(setenv("RONDO_DEVICE_PLUGIN", path, true) == 0);
-}
 
 static void choose_faulty(const char *fault)
 {
     const char *sound = getenv("RONDO_DEVICE_PLUGIN");
     EXPECT(sound && setenv("TEST_SOUND_PLUGIN", sound, true) == 0);
     EXPECT(setenv("TEST_FAULT", fault, true) == 0);
-    choose_built("tests/device/.libs/faulty_plugin.so");
+    name_built_file("RONDO_DEVICE_PLUGIN", "tests/device/.libs/faulty_plugin.so");
 }
 
 static void expect_refusal(const char *cause)
@@ -38,7 +29,7 @@ static void expect_refusal(const char *cause)
 static void missing_file(struct rank *self)
 {
     (void)self;
-    choose_built("nonesuch.so");
+    name_built_file("RONDO_DEVICE_PLUGIN", "nonesuch.so");
     expect_refusal("nonesuch.so");
     EXPECT_MESSAGE("RONDO_DEVICE_PLUGIN");
 }
@@ -53,7 +44,7 @@ static void bare_name(struct rank *self)
 static void missing_symbol(struct rank *self)
 {
     (void)self;
-    choose_built(".libs/librondo.so");
+    name_built_file("RONDO_DEVICE_PLUGIN", ".libs/librondo.so");
     expect_refusal("does not export rondo_device_plugin");
 }
 

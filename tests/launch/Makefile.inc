@@ -4,9 +4,6 @@ TESTS += tests/launch/frame tests/launch/channel tests/launch/tcp.sh tests/launc
 EXTRA_DIST += tests/launch/network.sh tests/launch/tcp.sh tests/launch/job.sh tests/launch/run.sh
 
 tests_launch_frame_LDADD = liblaunch.la libbase.la libtap.la
-tests_launch_frame_LDFLAGS = -no-install
 tests_launch_channel_SOURCES = tests/launch/channel.c tests/launch/peers.c tests/launch/peers.h
 tests_launch_channel_LDADD = liblaunch.la libbase.la libtap.la
-tests_launch_channel_LDFLAGS = -no-install
 tests_launch_rank_LDADD = liblaunch.la libbase.la
-tests_launch_rank_LDFLAGS = -no-install

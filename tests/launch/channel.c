@@ -4,19 +4,17 @@
 #include "launch/frame.h"
 #include "launch/sockets.h"
 #include "tests/launch/peers.h"
+#include "tests/support/forbid.h"
 #include "tests/support/tap.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -154,17 +152,6 @@ static bool child_does_not_hide_a_death(void)
     close(child_lifeline[0]);
     close(child_lifeline[1]);
     return peer_finish(peer) && passed;
-}
-
-static bool forbid_pidfd_open(void)
-{
-    struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                                  BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_open, 0, 1),
-                                  BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-                                  BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
 static bool stopped_process_is_not_lost(void)
@@ -391,7 +378,7 @@ int main(int argc, char **argv)
     tap_ok(strangers_do_not_get_in(), "garbage, a wrong token and a missing hello are turned away");
     tap_ok(flood_does_not_stall(), "a flood of silent connections does not keep a peer out");
     tap_ok(child_does_not_hide_a_death(), "a child that holds the sockets does not hide a death");
-    if (forbid_pidfd_open())
+    if (forbid_system_call(SYS_pidfd_open, ENOSYS))
         tap_ok(child_does_not_hide_a_death(), "nor does it where pidfd_open is missing");
     else
         tap_skip("nor does it where pidfd_open is missing", "seccomp is not available");

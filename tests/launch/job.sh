@@ -3,12 +3,13 @@
 # shellcheck disable=SC2016,SC2317  # ranks expand their own variables; check calls the functions
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 # shellcheck source=tests/launch/network.sh
 . "$SOURCE_DIR/tests/launch/network.sh"
 
 rank=$BUILD_DIR/tests/launch/rank
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_btl=^tcp,openib,uct,ofi OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo
+keep_open_mpi_local
 
 # joins SIZE 'NODES, WHERE' COMMAND...: every rank reports once, and nothing else is printed.
 joins() {
@@ -86,11 +87,11 @@ build_with_mpi() {
         "$BUILD_DIR"/.libs/lib{launch,base}.a $(pkg-config --cflags --libs pmix)
 }
 
-if ! mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
+if ! has_open_mpi; then
     skip "ranks join under mpirun" "Open MPI is not installed"
 else
     check "ranks join under mpirun" joins 3 "$local_job" mpirun --oversubscribe -n 3 "$rank"
-    if ! command -v mpicc >/dev/null || nm "$rank" | grep -qE '__(asan|ubsan|tsan|gcov)_'; then
+    if ! has_open_mpi_compiler || is_sanitized || nm "$rank" | grep -q __gcov_; then
         skip "a job shares its process with MPI" "it needs mpicc and a build without instruments"
     else
         check "a program links with MPI too" build_with_mpi

@@ -1,6 +1,7 @@
 /* Calls every function that mpi.h declares, on one rank. Their arguments are all integers and
  * pointers, so one type of function pointer serves. */
 #include "src/compat/mpi/include/mpi.h"
+#include "tests/support/build.h"
 #include "tests/support/tap.h"
 
 #include <dlfcn.h>
@@ -58,8 +59,7 @@ static bool is_left_out(const char *name)
 static bool read_header(void)
 {
     char path[PATH_MAX], line[1024];
-    snprintf(path, sizeof path, "%s/src/compat/mpi/include/mpi.h", getenv("BUILD_DIR"));
-    FILE *header = fopen(path, "re");
+    FILE *header = fopen(built_file("src/compat/mpi/include/mpi.h", path), "re");
     if (!header)
         return false;
     while (function_count < MOST_FUNCTIONS && fgets(line, sizeof line, header)) {

@@ -2,6 +2,8 @@
 # MPI programs on Rondo, and the same on other libraries. $TEST_MPICH is the mpiexec of MPICH 5.
 # shellcheck source=tests/mpi/jobs.sh
 . "$SOURCE_DIR/tests/mpi/jobs.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 
 portable=$BUILD_DIR/tests/mpi/portable
 
@@ -17,7 +19,8 @@ on_nodes() {
 # ends_job MISTAKE STATUS PATTERN
 ends_job() {
     local status=0
-    timeout 60 "$TEST_RUN" -n 2 "$BUILD_DIR/tests/mpi/own" "$1" 2>"$scratch/errors" || status=$?
+    timeout 60 "$TEST_RUN" -n 2 "$BUILD_DIR/tests/mpi/own_fatal" "$1" 2>"$scratch/errors" ||
+        status=$?
     cat "$scratch/errors"
     [ $status = "$2" ] && grep -E "$3" "$scratch/errors"
 }
@@ -36,11 +39,10 @@ same_on_mpich() {
 
 # Open MPI 4 has no partitioned messages.
 same_on_open_mpi() {
-    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-    export OMPI_MCA_btl=^tcp,openib,uct,ofi OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo
+    keep_open_mpi_local
     local source sources=()
     for source in "$SOURCE_DIR"/tests/mpi/*.c; do
-        [[ ${source##*/} =~ ^(copy|cost|own.*)\.c$ ]] || sources+=("$source")
+        [[ ${source##*/} =~ ^(cost|own.*)\.c$ ]] || sources+=("$source")
     done
     mpicc -w -D_GNU_SOURCE -I"$SOURCE_DIR" -pthread -o "$scratch/portable" "${sources[@]}" -ldl &&
         job open-mpi mpirun --oversubscribe -n 3 "$scratch/portable" &&
@@ -64,7 +66,7 @@ check "RONDO_TIMEOUT ends it, with the rank named" times_out
 check "MPI_Abort ends it with its code" ends_job abort 42 'MPI rank 1: MPI_Abort'
 check "a call before MPI_Init says so" ends_job early 5 'MPI_Barrier: .*before MPI_Init'
 
-if nm -D "$portable" | grep -qE '__(asan|ubsan|tsan)_'; then
+if is_sanitized; then
     skip "other libraries give the same results" "it needs a build without sanitizers"
     tap_done
     exit
@@ -74,7 +76,7 @@ if [ -f "${TEST_MPICH%/*}/../lib/libmpi_abi.so.1" ]; then
 else
     skip "the same binary gives the same results on MPICH" "TEST_MPICH is not MPICH 5's mpiexec"
 fi
-if command -v mpicc >/dev/null && mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
+if has_open_mpi_compiler; then
     check "the same source gives the same results on Open MPI" same_on_open_mpi
 else
     skip "the same source gives the same results on Open MPI" "Open MPI is not installed"

@@ -1,5 +1,6 @@
 PLAN_TESTS = tests/plan/algorithms tests/plan/building tests/plan/checker \
-	tests/plan/checkers_agree tests/plan/cost tests/plan/fusion tests/plan/nodes tests/plan/simulate
+	tests/plan/checkers_agree tests/plan/cost tests/plan/fusion tests/plan/nodes \
+	tests/plan/simulate tests/plan/simulator
 check_PROGRAMS += $(PLAN_TESTS)
 TESTS += $(PLAN_TESTS)
 
@@ -16,6 +17,7 @@ tests_plan_checkers_agree_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_cost_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_fusion_LDADD = $(PLAN_TEST_LIBS)
 tests_plan_nodes_LDADD = $(PLAN_TEST_LIBS)
+tests_plan_simulator_LDADD = $(PLAN_TEST_LIBS)
 
 # It runs at 256 ranks here; see docs/clusters.md.
 tests_plan_simulate_LDADD = $(PLAN_TEST_LIBS)

@@ -6,7 +6,6 @@
 #include "tests/plan/team.h"
 #include "tests/support/tap.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -268,53 +267,6 @@ static void test_modesty(void)
     tap_ok(reproducibly, "so do those of a reduce or all-reduce that keeps the tree's order");
 }
 
-static bool is_close(double a, double b)
-{
-    return fabs(a - b) <= 1e-6 * b;
-}
-
-/* The simulation takes two short cuts at scale. */
-static void test_simulation(void)
-{
-    struct layout *layout = make_layout(48, 4, RANK_ORDER);
-    struct plan_key key = {.operation = OPERATION_ALL_REDUCE, .algorithm = ALGORITHM_RING};
-    struct script *all = script_record(layout, key, ALL_NODES, INT_MAX),
-                  *one = script_record(layout, key, ONE_NODE, INT_MAX);
-    bool same = one != NULL;
-    for (size_t bytes = 8; bytes <= 1024 * MIB && same; bytes *= 8)
-        same = is_close(script_seconds(one, &host_hardware, (double)bytes, 3),
-                        script_seconds(all, &host_hardware, (double)bytes, 3));
-    tap_ok(same, "in the simulation, one node of a ring takes as long as all of them");
-    script_free(all);
-    script_free(one);
-
-    double worst = 0;
-    for (key.operation = OPERATION_BROADCAST; key.operation <= OPERATION_ALL_REDUCE;
-         key.operation++)
-        for (key.algorithm = 0; key.algorithm < ALGORITHMS; key.algorithm++) {
-            if (!plan_exists(key.operation, key.algorithm, RIGOUR_ANY))
-                continue;
-            all = script_record(layout, key, ALL_NODES, INT_MAX);
-            worst = fmax(worst, fabs(script_seconds(all, &stream_hardware, 1e9, 3) /
-                                         script_seconds(all, &stream_hardware, 1e9, INT_MAX) -
-                                     1));
-            script_free(all);
-        }
-    tap_ok(worst < 0.01, "three slices foretell them all, to %.2f%%", 100 * worst);
-    layout_free(layout);
-
-    layout = make_layout(4, 2, RANK_ORDER);
-    all = script_record(layout,
-                        (struct plan_key){OPERATION_ALL_GATHER, .algorithm = ALGORITHM_DIRECT},
-                        ALL_NODES, INT_MAX);
-    double link = 4 * 1e9 / host_hardware.link_speed;
-    tap_ok(fabs(script_seconds(all, &host_hardware, 1e9, 3) - link -
-                1e9 / host_hardware.copy_speed) < 0.3 * link,
-           "four messages take a node's link in turn");
-    script_free(all);
-    layout_free(layout);
-}
-
 int main(void)
 {
     tap_ok(on_all_shapes(two_levels_are_right),
@@ -327,6 +279,5 @@ int main(void)
            "the double tree uses both directions of the links");
     test_default_broadcast();
     test_modesty();
-    test_simulation();
     return tap_done();
 }

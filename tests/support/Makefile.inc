@@ -1,6 +1,7 @@
 check_LTLIBRARIES += libtap.la
 libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
-EXTRA_DIST += tests/support/tap.sh
+EXTRA_DIST += tests/support/build.h tests/support/build.sh tests/support/forbid.h \
+	tests/support/tap.sh
 
 # The harness for tests that use the public interface alone; see tests/support/ranks.h.
 check_LTLIBRARIES += libranks.la

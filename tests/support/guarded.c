@@ -33,8 +33,9 @@ void guarded_free(struct guarded *buffer)
     *buffer = (struct guarded){0};
 }
 
-void pattern_fill(unsigned char *data, size_t bytes, unsigned seed, int rank)
+void pattern_fill(void *buffer, size_t bytes, unsigned seed, int rank)
 {
+    unsigned char *data = buffer;
     size_t words = bytes / sizeof(uint64_t);
     for (size_t i = 0; i < words; i++) {
         uint64_t word = pattern_word(seed, rank, i);
@@ -45,8 +46,9 @@ void pattern_fill(unsigned char *data, size_t bytes, unsigned seed, int rank)
         memcpy(data + words * sizeof last, &last, bytes % sizeof last);
 }
 
-void pattern_expect(const unsigned char *data, size_t bytes, unsigned seed, int rank)
+void pattern_expect(const void *buffer, size_t bytes, unsigned seed, int rank)
 {
+    const unsigned char *data = buffer;
     size_t words = bytes / sizeof(uint64_t);
     for (size_t i = 0; i < words; i++) {
         uint64_t word;

@@ -15,7 +15,7 @@ struct guarded guarded_new(size_t bytes, size_t offset);
 /* Fails the test if a guard has changed. */
 void guarded_free(struct guarded *buffer);
 
-void pattern_fill(unsigned char *data, size_t bytes, unsigned seed, int rank);
-void pattern_expect(const unsigned char *data, size_t bytes, unsigned seed, int rank);
+void pattern_fill(void *buffer, size_t bytes, unsigned seed, int rank);
+void pattern_expect(const void *buffer, size_t bytes, unsigned seed, int rank);
 
 #endif

@@ -27,6 +27,12 @@ skip() {
     echo "ok $tap_tests - $1 # SKIP $2"
 }
 
+# skip_all REASON: ends a script before its first test.
+skip_all() {
+    echo "1..0 # SKIP $1"
+    exit 0
+}
+
 tap_done() {
     echo "1..$tap_tests"
     [ "$tap_failures" = 0 ]

@@ -14,10 +14,6 @@ tests_tools_spoiled_check_SOURCES = $(rondo_check_SOURCES) tests/tools/spoil_lin
 tests_tools_spoiled_check_LDADD = $(rondo_check_LDADD)
 tests_tools_spoiled_check_LDFLAGS = -no-install -Wl,--wrap=rondo_send
 
-check_PROGRAMS += tests/tools/query
-TESTS += tests/tools/query
-tests_tools_query_LDADD = $(RANKS_LIBS)
-
 built_for_speed = $(if $(filter -fsanitize=% --coverage -pg,$(CFLAGS)),,\
 	$(filter -O2 -O3,$(lastword $(filter -O%,$(CFLAGS)))))
 check_PROGRAMS += tests/tools/instructions

@@ -2,13 +2,10 @@
 # shellcheck shell=bash
 # shellcheck source=tests/support/tap.sh
 . "$SOURCE_DIR/tests/support/tap.sh"
+# shellcheck source=tests/support/build.sh
+. "$SOURCE_DIR/tests/support/build.sh"
 
-skip_all() {
-    echo "1..0 # SKIP $1"
-    exit
-}
-
-! grep -qs '^CFLAGS = .*-fsanitize' "$BUILD_DIR/Makefile" || skip_all "the plain build runs these"
+! is_sanitized || skip_all "the plain build runs these"
 python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
     skip_all "there is no Python 3.11"
 

@@ -3,16 +3,14 @@
 # shellcheck source=tests/tools/comparing.sh
 . "$SOURCE_DIR/tests/tools/comparing.sh"
 
-{ mpirun --version | grep 'Open MPI' && command -v mpicc; } &>/dev/null ||
-    skip_all "Open MPI is not installed"
-
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+has_open_mpi_compiler || skip_all "Open MPI is not installed"
+keep_open_mpi_local
 cd "$scratch" || exit
 
 times_and_checks() {
     mpicc -I"$SOURCE_DIR" -o mpi_times "$SOURCE_DIR"/bench/mpi_{times,host_buffers}.c \
         "$SOURCE_DIR/tests/tools/spoil_mpi.c" || return
-    ! timeout 60 mpirun -n 2 --oversubscribe --mca pml ob1 --mca btl self,vader \
+    ! timeout 60 mpirun -n 2 --oversubscribe \
         ./mpi_times broadcast,barrier,all_gather 1K --rotate 64K --rewrite >out 2>err || return
     cat out err
     [ "$(awk '{ print $1 }' out | xargs)" = "broadcast 1024 barrier 0 all_gather" ] &&

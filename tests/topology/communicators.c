@@ -1,12 +1,12 @@
 /* What communicators make of a machine with four GPUs, which the CPU's plug-in stands in for. */
 #include "comm/comm.h"
 #include "engine/stream/internal.h"
+#include "tests/support/build.h"
 #include "tests/topology/blueprint.h"
 
 #undef FAIL
 #include "tests/support/ranks.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 enum { GPUS = 4 };
@@ -99,14 +99,6 @@ static const struct test tests[] = {
     {"no two ranks share a nearest device while one is idle", nearest_devices_differ,
      "4 threads unattached"},
 };
-
-static void name_built_file(const char *variable, const char *file)
-{
-    char path[PATH_MAX];
-    const char *build = getenv("BUILD_DIR");
-    snprintf(path, sizeof path, "%s/%s", build ? build : ".", file);
-    setenv(variable, path, true);
-}
 
 int main(int argc, char **argv)
 {

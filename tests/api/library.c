@@ -1,4 +1,4 @@
-/* What embedders need: the version, the log, and the priority setting. */
+/* What embedders need: the version, the names of the statuses, and the log. */
 #include "config.h"
 #include "tests/support/ranks.h"
 
@@ -16,6 +16,26 @@ static void version(struct rank *self)
     EXPECT(strcmp(dotted, PACKAGE_VERSION) == 0);
     EXPECT(major == RONDO_VERSION_MAJOR && minor == RONDO_VERSION_MINOR &&
            patch == RONDO_VERSION_PATCH);
+}
+
+static void statuses_have_names(struct rank *self)
+{
+    static const char *const names[] = {"OK",
+                                        "ERROR_ARGUMENT",
+                                        "ERROR_MISMATCH",
+                                        "ERROR_TIMEOUT",
+                                        "ERROR_PEER_LOST",
+                                        "ERROR_ABORTED",
+                                        "ERROR_TRUNCATED",
+                                        "ERROR_NO_MEMORY",
+                                        "ERROR_UNSUPPORTED",
+                                        "ERROR_LAUNCH",
+                                        "ERROR_TRANSPORT",
+                                        "ERROR_DEVICE"};
+    (void)self;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        EXPECT(!strcmp(rondo_status_name((rondo_status)i) + strlen("RONDO_"), names[i]));
+    EXPECT(strstr(rondo_status_name((rondo_status)COUNT_OF(names)), "unknown"));
 }
 
 static void count_lines_on_ring(rondo_log_level level, const char *line, void *count)
@@ -85,21 +105,14 @@ static void choices_at_debug(struct rank *self)
     EXPECT(lines == 2);
 }
 
-static void priority(struct rank *self)
-{
-    EXPECT_OK(rondo_comm_set(self->comm, "priority", "high"));
-    EXPECT_OK(rondo_comm_set(self->comm, "priority", "normal"));
-    EXPECT_REFUSED(rondo_comm_set(self->comm, "priority", "1"), "normal or high");
-}
-
 static const struct test tests[] = {
     {"the library, its header and its package have one version", version, "1 bare thread"},
+    {"every status has its name", statuses_have_names, "1 bare threads"},
     {"a log function gets the lines that the level lets through", log_function, "1 thread"},
     {"a level that was set outlasts the variable", level_outlasts_variable,
      "1 thread RONDO_LOG=error"},
     {"debug shows each new choice of an algorithm", choices_at_debug,
      "1 thread RONDO_ALGORITHM=ring"},
-    {"the priority is normal or high", priority, "1 thread"},
 };
 
 int main(int argc, char **argv)
