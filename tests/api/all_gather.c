@@ -194,7 +194,8 @@ static const struct test tests[] = {
      "1,2,3,4,5,6,7,8,9 threads; 1,2,3,4,7,8 processes;"
      "2,5 threads RONDO_DIRECT_COPY=0; 2,6 processes RONDO_DIRECT_COPY=0;"
      "3 threads RONDO_TRANSPORTS=shm; 5 processes RONDO_TRANSPORTS=shm;"
-     "3 threads RONDO_TRANSPORTS=ucx; 1,2,4,5 processes RONDO_TRANSPORTS=ucx"},
+     "3 threads RONDO_TRANSPORTS=ucx; 1,2,4,5 processes RONDO_TRANSPORTS=ucx;"
+     "2 processes" UCX " UCX_TLS=tcp; 2 processes" UCX " UCX_TLS=tcp UCX_TCP_RX_SEG_SIZE=16K"},
     {"every type is gathered", every_type, EACH_PATH},
     {"calls in flight may be waited for in any order", many_in_flight, EACH_PATH},
     {"back-to-back calls survive a straggler", back_to_back, EACH_PATH},

@@ -15,6 +15,9 @@
 /* Each worker of a node takes over 4 MiB of /dev/shm, and fails to start if it cannot. */
 #define AMPLE_SHARED_MEMORY (1024 * MIB)
 
+/* WIRE_COPY_LIMIT, and room for the headers. */
+#define TCP_SEGMENT "257K"
+
 /* A setting may come from ucx.conf as well as the environment, and only printing shows its value.
  * This is for those whose default is "all". */
 static char *configured(const ucp_config_t *config, const char *name)
@@ -48,23 +51,37 @@ bool ucx_is_older_than(unsigned wanted_minor)
     return major == 1 && minor < wanted_minor;
 }
 
-/* Sets one of a transport's own settings, such as "TCP_CONN_NB", unless the environment does. Older
- * releases take its name only without the prefix. */
-static void set_default(ucp_config_t *config, const char *name, const char *value)
+/* Of one of a transport's own settings, such as "TCP_CONN_NB". */
+static const char *without_prefix(const char *name)
 {
-    const char *bare = strchr(name, '_') + 1;
-    char variable[64], bare_variable[64];
-    snprintf(variable, sizeof variable, "UCX_%s", name);
-    snprintf(bare_variable, sizeof bare_variable, "UCX_%s", bare);
-    if (!getenv(variable) && !getenv(bare_variable) &&
-        ucp_config_modify(config, ucx_is_older_than(17) ? bare : name, value) != UCS_OK)
-        log_line(LOG_INFO, "this UCX has no %s", variable);
+    return strchr(name, '_') + 1;
 }
 
-/* A connect that blocks would hold a rank for a minute past its deadline, if the link is cut. */
+static bool is_in_environment(const char *name)
+{
+    char variable[64], bare_variable[64];
+    snprintf(variable, sizeof variable, "UCX_%s", name);
+    snprintf(bare_variable, sizeof bare_variable, "UCX_%s", without_prefix(name));
+    return getenv(variable) || getenv(bare_variable);
+}
+
+/* Older releases take the name only without its prefix. */
+static void set_default(ucp_config_t *config, const char *name, const char *value)
+{
+    const char *taken = ucx_is_older_than(17) ? without_prefix(name) : name;
+    if (!is_in_environment(name) && ucp_config_modify(config, taken, value) != UCS_OK)
+        log_line(LOG_INFO, "this UCX has no UCX_%s", name);
+}
+
+/* A connect that blocks would hold a rank for a minute past its deadline, if the link is cut. A
+ * segment costs a system call, and UCX refuses to send larger ones than it receives. */
 void ucx_settings_tune_tcp(ucp_config_t *config)
 {
     set_default(config, "TCP_CONN_NB", "y");
+    if (is_in_environment("TCP_TX_SEG_SIZE") || is_in_environment("TCP_RX_SEG_SIZE"))
+        return;
+    set_default(config, "TCP_RX_SEG_SIZE", TCP_SEGMENT);
+    set_default(config, "TCP_TX_SEG_SIZE", TCP_SEGMENT);
 }
 
 static ucs_status_t rewrite_transports(ucp_config_t *config, char *(*rewrite)(const char *))

@@ -11,6 +11,9 @@ enum { ACTIVE_MESSAGE = 0 };
 /* Smaller arrivals are copied, so that they do not hold on to UCX's receive buffers. */
 #define KEEP_IN_PLACE_BYTES (16 * KIB)
 
+/* UCX would gather even a few bytes from where they lie, which is slower than copying them. */
+#define COPIED_BY_UCX_BYTES (2 * KIB)
+
 struct transfer *ucx_transfer_new(struct network *network, size_t bytes)
 {
     struct transfer *transfer = ucx_pool_take(&network->pool, sizeof *transfer);
@@ -154,6 +157,8 @@ void ucx_transfer_send(struct transfer *transfer, struct connection *connection,
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     parameters.flags =
         transfer->header.kind == WIRE_LENT ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+    if (transfer->header.kind != WIRE_LENT && transfer->bytes <= COPIED_BY_UCX_BYTES)
+        parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
     if (ucx_connection_use(connection) != UCS_OK)
         complete(transfer, connection->loss);
     else
