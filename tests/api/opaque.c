@@ -24,7 +24,7 @@ static void small_elements(struct rank *self)
 {
     reduce_opaque(self, 1, 300001, TRIAL_ALGORITHMS);
     reduce_opaque(self, 24, 2, TRIAL_ALGORITHMS);
-    reduce_opaque(self, 24, 30001, TRIAL_ALGORITHMS);
+    reduce_opaque(self, 24, 50001, TRIAL_ALGORITHMS);
 }
 
 static void large_elements(struct rank *self)
@@ -35,7 +35,7 @@ static void large_elements(struct rank *self)
 #define EACH_PATH "3 threads; 3 processes; 2 processes" UCX
 
 static const struct test tests[] = {
-    {"elements of 1 and 24 bytes are reduced", small_elements, EACH_PATH},
+    {"elements of 1 and 24 bytes are reduced", small_elements, EACH_PATH "; 2 processes"},
     {"elements of 3 MiB are reduced", large_elements, EACH_PATH},
 };
 

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define CACHED_OUTPUT (4 * MIB) /* larger ones would only push each other out of the cache */
-
 static void prefetch_arrivals(const struct run *run, int first)
 {
     const struct plan *plan = run->call->plan;
@@ -91,9 +89,11 @@ static size_t slice_size(const struct run *run)
     whole = round_up(whole, unit);
     if (call->plan->rounds <= 1 && !blocks)
         return whole;
-    /* A source that comes through shared memory as one message is reduced where it lies. */
+    /* A source that comes through shared memory as one message is reduced where it lies. A pair's
+     * messages may be the longest, and in an all-reduce neither rank waits for a slice to start. */
     size_t most = run->census.on_gpus ? WIDE_SLICE : run->routes->slice_bytes;
-    most = call->plan->gathered && most < MIB ? SHORTEST_SLICE : most;
+    bool pair = run->routes->layout->size == 2 && call->signature.operation == OPERATION_ALL_REDUCE;
+    most = call->plan->gathered && most < MIB && !pair ? SHORTEST_SLICE : most;
     most = min_size(most, WORK_LIMIT / max_size(blocks, 1));
     return min_size(whole, max_size(round_down(most, unit), unit));
 }

@@ -12,6 +12,9 @@
 #define WORK_LIMIT (32 * MIB)
 #define SHORTEST_SLICE (64 * KIB)
 
+/* An output of this size would only push its own input out of a core's cache. */
+#define CACHED_OUTPUT (2 * MIB)
+
 /* A slice for a GPU or a network, where each step takes tens of microseconds. */
 #define WIDE_SLICE (4 * MIB)
 

@@ -94,14 +94,16 @@ static inline struct edge edge_of(struct place place)
 }
 
 /* Slots let a root and its readers copy at the same time. They also let a reduction read its
- * sources where they lie, so a loan pays there only once the ranks' inputs outgrow their caches. */
+ * sources where they lie, so a loan pays there only once the ranks' inputs outgrow their caches.
+ * A pair gains less by it, and nothing once its output goes round the cache. */
 static inline bool favours_slots(const struct run *run)
 {
     const struct collective *call = run->call;
     enum operation operation = call->signature.operation;
+    size_t bytes = call->buffers[PLACE_INPUT].bytes;
     return operation == OPERATION_BROADCAST || operation == OPERATION_REDUCE ||
            (collective_traits(call) & HAS_OP &&
-            (call->buffers[PLACE_INPUT].bytes < MIB || run->routes->layout->size == 2));
+            (bytes < MIB || (run->routes->layout->size == 2 && bytes >= CACHED_OUTPUT)));
 }
 
 /* How much of a block to lend, where it may be lent. */
