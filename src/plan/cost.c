@@ -37,6 +37,11 @@ static const struct prices prices[MACHINES] = {
                                      .sources = 256}},
 };
 
+/* At a kernel's usual prices a pair's all-reduce costs the same for each byte whether it is split
+ * or not. On an H100 the split one is faster from 8 MiB. */
+static const struct prices kernel_pair = {
+    .within = PRICE(4, 0.15, 200), .term = 1e-9 / 325, .slice_bytes = 64e3};
+
 /* The host's prices in one island, fitted to where one algorithm overtakes another on 2 to 16 Xeon
  * cores. A pair needs its own fit. The ranks of a direct reduce run ahead of its root, so there a
  * message that a rank must wait for weighs more. */
@@ -52,6 +57,9 @@ static const struct prices host_reducing_alone = IN_ONE_ISLAND(0.065, 30.5, 40e3
 static const struct prices *prices_of(const struct layout *layout, enum machine machine,
                                       enum operation operation)
 {
+    if (machine == MACHINE_KERNEL && operation == OPERATION_ALL_REDUCE && layout->size == 2 &&
+        layout->islands == 1)
+        return &kernel_pair;
     if (machine != MACHINE_HOST || layout->islands > 1)
         return &prices[machine];
     if (operation == OPERATION_REDUCE)

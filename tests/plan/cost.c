@@ -151,6 +151,15 @@ static void test_host_fit(void)
     tap_ok(right, "the host's reductions in an island take what was measured to be fastest");
 }
 
+static void test_kernel_pair(void)
+{
+    struct layout *layout = make_layout(2, ONE_ISLAND, RANK_ORDER);
+    tap_ok(picks(layout, MACHINE_KERNEL, OPERATION_ALL_REDUCE, 4 * MIB, ONLY(DIRECT)) &&
+               picks(layout, MACHINE_KERNEL, OPERATION_ALL_REDUCE, 8 * MIB, ONLY(SPLIT)),
+           "two kernels split an all-reduce from where that was measured to be faster");
+    layout_free(layout);
+}
+
 static void test_many_islands(void)
 {
     static const struct {
@@ -208,6 +217,7 @@ int main(void)
     tap_ok(small_calls_pick_direct(), "direct wins every small call in one island");
     test_splitting();
     test_host_fit();
+    test_kernel_pair();
     test_many_islands();
     test_rigour();
     tap_ok(direct_names_few_peers(),
