@@ -166,8 +166,19 @@ static rondo_status read_proxy_memory(struct settings *settings, const char *val
     return RONDO_OK;
 }
 
+static rondo_status must_be_in_environment(const char *variable, const char *value)
+{
+    const char *given = getenv(variable);
+    return !strcmp(given ? given : "", value)
+               ? RONDO_OK
+               : FAIL(RONDO_ERROR_ARGUMENT, "given in the environment, before the program starts");
+}
+
+/* The process has chosen its addresses before there is a communicator. */
 static rondo_status read_interface(struct settings *settings, const char *value)
 {
+    if (must_be_in_environment(PREFIX "INTERFACE", value))
+        return RONDO_ERROR_ARGUMENT;
     if (strlen(value) >= sizeof settings->interface)
         return FAIL(RONDO_ERROR_ARGUMENT, "the name of a network interface, such as eth0");
     memcpy(settings->interface, value, strlen(value) + 1);
@@ -213,10 +224,7 @@ static rondo_status read_print_signal(struct settings *settings, const char *val
 static rondo_status read_device_plugin(struct settings *settings, const char *value)
 {
     (void)settings;
-    const char *loaded = getenv(PREFIX "DEVICE_PLUGIN");
-    return loaded && !strcmp(loaded, value)
-               ? RONDO_OK
-               : FAIL(RONDO_ERROR_ARGUMENT, "given in the environment, before the program starts");
+    return must_be_in_environment(PREFIX "DEVICE_PLUGIN", value);
 }
 
 static const struct setting {

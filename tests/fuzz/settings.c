@@ -51,14 +51,15 @@ static void check_accepted(const struct settings *settings, const char *name, co
         REQUIRE(!strcmp(settings->topology, value));
 }
 
-/* An empty variable counts as unset, only the environment can name a plug-in, and a log level that
- * has been set keeps its variable from being read. */
+/* An empty variable counts as unset, only the environment can name a plug-in or an interface, and a
+ * log level that has been set keeps its variable from being read. */
 static void compare_with_variable(const struct settings *set, rondo_status status, const char *name,
                                   const char *value)
 {
     char variable[64];
     struct settings found;
-    if (!*value || !strcmp(name, "device_plugin") || !strcmp(name, "log"))
+    if (!*value || !strcmp(name, "device_plugin") || !strcmp(name, "interface") ||
+        !strcmp(name, "log"))
         return;
     snprintf(variable, sizeof variable, "RONDO_%s", name);
     for (char *letter = variable; *letter; letter++)
