@@ -81,3 +81,18 @@ try_example() {
         (cd "$1/source" && cp -r --parents README.md tests/install tests/support/tap.sh ../kept) &&
         rm -rf "$1/source" && as_user "$1" kept/tests/install/example.sh "$1/prefix"
 }
+
+# Clones the last commit.
+clone_to() {
+    git -c advice.detachedHead=false clone --quiet "file://$top" "$1"
+}
+
+# install_clone FOLDER CONFIGURE-ARGUMENT...: from FOLDER/source to FOLDER/prefix.
+install_clone() {
+    local home=$1
+    shift
+    clone_to "$home/source" &&
+        as_user "$home" source/bootstrap build --prefix="$home/prefix" --enable-werror \
+            --without-cuda "$@" >/dev/null &&
+        as_user "$home" make -s -C source/build install >/dev/null
+}
