@@ -14,6 +14,7 @@ SIZELESS = ("barrier", "making", "memory")
 
 NCCL = ("nccl-128", "nccl-96")
 OPEN_MPI = ("ob1", "ucx", "ucc")
+OVER_TCP = ("ucx", "ucx-tuned")
 MPICH = ("mpich", "mpich-no-cma")
 MPI = OPEN_MPI + MPICH
 
@@ -97,7 +98,7 @@ ROWS = (
     Row("host-others", "Host, 8 ranks", HOST, (8,),
         each(1.2, "broadcast reduce reduce_scatter all_to_all barrier"), MPI),
     Row("host-messages", "Host messages", HOST, (2,), each(1.0, "ping_pong bandwidth"), MPI),
-    Row("nodes", "2 Slurm nodes over TCP", Scene("nodes"), (2, 8), both(1.0, 1.0), ("ucx",)),
+    Row("nodes", "2 Slurm nodes over TCP", Scene("nodes"), (2, 8), both(1.0, 1.0), OVER_TCP),
 
     Row("extra-gpu-alloc", "4 GPU threads, rondo_alloc", THREADS, (4,), both(), NCCL,
         ours="rondo-alloc"),

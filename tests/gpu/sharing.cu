@@ -120,7 +120,7 @@ static void few_queues(rank *self)
 
 static const test tests[] = {
     {"many rings run at once, and a collective leaves room for compute", share_gpu,
-     "2 threads; 2 processes"},
+     "2 threads; 2 processes TEST_QUEUES=32"},
     {"more rings than hardware queues get one warning", few_queues, "1 thread"},
 };
 
