@@ -32,8 +32,6 @@ struct link {
 };
 
 struct link_operations {
-    const char *name;
-
     /* Gives host memory to write a message to, or NULL while the edge has no room. `commit` must
      * be the next call on the link, with the same edge and size, unless a fault has been raised.
      * The size may be 0. */

@@ -20,7 +20,7 @@ static const char *const setup_names[] = {
 static const char *const message_names[] = {[MESSAGE_SEND] = "send",
                                             [MESSAGE_RECEIVE] = "recv",
                                             [MESSAGE_PROBE] = "probe",
-                                            [MESSAGE_ON_STREAM] = "a message on a stream"};
+                                            [MESSAGE_ON_STREAM] = "send or recv on a stream"};
 
 static const char *pick(const char *const *names, size_t count, size_t index)
 {

@@ -58,7 +58,7 @@ references_resolve() {
 # mandoc looks for referenced pages among the system's, so references_resolve checks ours instead.
 # In one file, its two streams would break into each other's lines.
 mandoc_is_content() {
-    mandoc -Tlint "$SOURCE_DIR"/man/*.[1-8] >"$scratch/lint" 2>"$scratch/lint-errors"
+    mandoc -Tlint "$SOURCE_DIR"/man/*.[1-8] "$pages/man7/rondo-nccl.7" >"$scratch/lint" 2>"$scratch/lint-errors"
     [ $? -le 1 ] && ! grep -hv -e 'referenced manual not found' -e 'mandoc\.db' "$scratch"/lint*
 }
 

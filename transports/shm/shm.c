@@ -231,7 +231,6 @@ static void withdraw(struct link *base)
 }
 
 const struct link_operations shm_operations = {
-    .name = "shm",
     .reserve = reserve,
     .commit = commit,
     .would_borrow = would_borrow,

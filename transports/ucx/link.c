@@ -260,7 +260,6 @@ static bool progress(struct link *base)
 }
 
 static const struct link_operations operations = {
-    .name = "ucx",
     .reserve = reserve,
     .commit = commit,
     .would_borrow = would_borrow,
