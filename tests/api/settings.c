@@ -43,6 +43,7 @@ static void bad_settings(struct rank *self)
     EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "soon"), "timeout");
     EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "-1"), "timeout");
     EXPECT_REFUSED(rondo_comm_set(comm, "timeout", "nan"), "timeout");
+    EXPECT_REFUSED(rondo_comm_set(comm, "interface", "eth7"), "given in the environment");
     EXPECT_REFUSED(rondo_comm_set(comm, "colour", "red"), "colour");
     EXPECT_REFUSED(rondo_comm_set(comm, NULL, "1"), "setting");
     EXPECT_REFUSED(rondo_comm_set(comm, "timeout", NULL), "value");
