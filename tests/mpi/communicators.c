@@ -221,13 +221,17 @@ static void handle(MPI_Comm *comm, int *code, ...)
 static void handlers_are_inherited_and_called(void)
 {
     MPI_Comm parent, child;
-    MPI_Errhandler handler;
-    MPI_Comm_create_errhandler(handle, &handler);
+    MPI_Errhandler made, inherited = MPI_ERRHANDLER_NULL;
+    MPI_Comm_create_errhandler(handle, &made);
+    MPI_Errhandler handler = made;
     MPI_Comm_dup(MPI_COMM_SELF, &parent);
     MPI_Comm_set_errhandler(parent, handler);
     MPI_Errhandler_free(&handler);
     MPI_Comm_split(parent, 0, 0, &child);
     MPI_Comm_free(&parent);
+    MPI_Comm_get_errhandler(child, &inherited);
+    EXPECT(inherited == made && handler == MPI_ERRHANDLER_NULL);
+    MPI_Errhandler_free(&inherited);
 
     int class, code, length;
     char text[MPI_MAX_ERROR_STRING];
@@ -238,6 +242,30 @@ static void handlers_are_inherited_and_called(void)
     MPI_Error_string(code, text, &length);
     EXPECT(handled.comm == child && handled.class == class && !strcmp(text, "the mesh is tangled"));
     MPI_Comm_free(&child);
+}
+
+static void do_nothing(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)left, (void)right, (void)count, (void)type;
+}
+
+static void freed_handles_are_null(void)
+{
+    MPI_Comm comm;
+    MPI_Group group;
+    MPI_Datatype type;
+    MPI_Op op;
+    MPI_Request request;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_group(comm, &group);
+    MPI_Type_dup(MPI_INT, &type);
+    MPI_Op_create(do_nothing, true, &op);
+    MPI_Send_init(&rank, 1, MPI_INT, 0, 0, comm, &request);
+    EXPECT(!MPI_Request_free(&request) && request == MPI_REQUEST_NULL);
+    EXPECT(!MPI_Op_free(&op) && op == MPI_OP_NULL);
+    EXPECT(!MPI_Type_free(&type) && type == MPI_DATATYPE_NULL);
+    EXPECT(!MPI_Group_free(&group) && group == MPI_GROUP_NULL);
+    EXPECT(!MPI_Comm_free(&comm) && comm == MPI_COMM_NULL);
 }
 
 const struct test communicator_tests[] = {
@@ -253,5 +281,6 @@ const struct test communicator_tests[] = {
     {"info objects keep their keys", info_objects_keep_their_keys, false},
     {"error handlers are inherited, and get a program's own codes",
      handlers_are_inherited_and_called, false},
+    {"a handle that is freed becomes null", freed_handles_are_null, false},
     {0},
 };

@@ -107,6 +107,21 @@ static void constructors_are_decoded(void)
     MPI_Type_free(&inner);
 }
 
+/* The second of two processes has the last two of four rows, with all three columns. */
+static void a_dimension_may_stay_whole(void)
+{
+    const int ways[] = {MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_NONE};
+    const int blocks[] = {MPI_DISTRIBUTE_DFLT_DARG, MPI_DISTRIBUTE_DFLT_DARG};
+    MPI_Datatype type;
+    MPI_Type_create_darray(2, 1, 2, (int[]){4, 3}, ways, blocks, (int[]){2, 1}, MPI_ORDER_C,
+                           MPI_CHAR, &type);
+    MPI_Type_commit(&type);
+    char packed[6] = "";
+    MPI_Pack("abcdefghijkl", 1, type, packed, sizeof packed, &(int){0}, WORLD);
+    EXPECT(has_bounds(type, 0, 12, 6) && !memcmp(packed, "ghijkl", sizeof packed));
+    MPI_Type_free(&type);
+}
+
 static void sizes_pass_two_gibibytes(void)
 {
     MPI_Datatype row, matrix;
@@ -134,6 +149,7 @@ const struct test datatype_tests[] = {
     {"a receive transposes a matrix, though its datatype is freed",
      a_matrix_is_transposed_on_its_way, true},
     {"a datatype gives back what made it", constructors_are_decoded, false},
+    {"a distributed array may keep a dimension whole", a_dimension_may_stay_whole, false},
     {"sizes and counts pass 2 GiB", sizes_pass_two_gibibytes, false},
     {0},
 };

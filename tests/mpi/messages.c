@@ -154,7 +154,7 @@ static void probes_find_and_claim(void)
     MPI_Improbe(MPI_PROC_NULL, 0, WORLD, &found, &message, &status);
     EXPECT(found && message == MPI_MESSAGE_NO_PROC);
     MPI_Mrecv(out, 2, MPI_INT, &message, &status);
-    EXPECT(came(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0));
+    EXPECT(came(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0) && message == MPI_MESSAGE_NULL);
 }
 
 static void some_requests_complete(void)
@@ -184,6 +184,19 @@ static void some_requests_complete(void)
     MPI_Waitany(4, requests, &which, statuses);
     MPI_Waitsome(4, requests, &count, indices, statuses);
     EXPECT(flag && which == MPI_UNDEFINED && count == MPI_UNDEFINED);
+}
+
+static void tests_report_completion(void)
+{
+    int got = UNSET, all = false, any = false, which = 0;
+    MPI_Request requests[2];
+    MPI_Irecv(&got, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Isend(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[1]);
+    while (!all)
+        MPI_Testall(2, requests, &all, MPI_STATUSES_IGNORE);
+    EXPECT(got == rank && requests[0] == MPI_REQUEST_NULL && requests[1] == MPI_REQUEST_NULL);
+    MPI_Testany(2, requests, &which, &any, MPI_STATUS_IGNORE);
+    EXPECT(any && which == MPI_UNDEFINED);
 }
 
 static void freed_requests_still_deliver(void)
@@ -270,6 +283,8 @@ static void *talk(void *argument)
 static void threads_talk_at_once(void)
 {
     struct talker talkers[] = {{.tag = 1}, {.tag = 2}, {.tag = 3}};
+    int is_main = false;
+    EXPECT(!MPI_Is_thread_main(&is_main) && is_main);
     for (int i = 0; i < COUNT_OF(talkers); i++)
         pthread_create(&talkers[i].thread, NULL, talk, &talkers[i]);
     for (int i = 0; i < COUNT_OF(talkers); i++) {
@@ -305,6 +320,7 @@ const struct test message_tests[] = {
     {"an exchange replaces its buffer, unless with MPI_PROC_NULL", a_buffer_is_replaced, true},
     {"probes find messages, and matched ones claim them", probes_find_and_claim, false},
     {"any, some or all requests complete, or are cancelled", some_requests_complete, false},
+    {"a test says when all requests are complete, or none is left", tests_report_completion, false},
     {"requests that are freed still deliver", freed_requests_still_deliver, true},
     {"a generalized request is waited for beside a receive", a_generalized_request_is_waited_for,
      false},

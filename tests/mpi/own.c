@@ -84,12 +84,15 @@ static void contiguous_data_is_not_copied(void)
 
 static void nodes_are_split(void)
 {
-    MPI_Comm node;
-    int result;
-    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_compare(node, MPI_COMM_SELF, &result);
-    EXPECT(result == MPI_CONGRUENT);
-    MPI_Comm_free(&node);
+    const int ways[] = {MPI_COMM_TYPE_SHARED, MPI_COMM_TYPE_HW_UNGUIDED};
+    for (int i = 0; i < COUNT_OF(ways); i++) {
+        MPI_Comm node;
+        int result;
+        MPI_Comm_split_type(WORLD, ways[i], 0, MPI_INFO_NULL, &node);
+        MPI_Comm_compare(node, MPI_COMM_SELF, &result);
+        EXPECT(result == MPI_CONGRUENT);
+        MPI_Comm_free(&node);
+    }
     rondo_comm *world;
     EXPECT(rondo_init(&world) == RONDO_OK && rondo_node(world, 1) == 1 &&
            rondo_node(world, 2) == -1);

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define INTS(...) ((int[]){__VA_ARGS__})
@@ -47,6 +48,14 @@ static int attribute(int key)
     return !MPI_Comm_get_attr(WORLD, key, &value, &flag) && flag ? *value : MPI_UNDEFINED;
 }
 
+static bool names_this_host(void)
+{
+    char name[MPI_MAX_PROCESSOR_NAME], host[MPI_MAX_PROCESSOR_NAME] = "";
+    int length = -1;
+    return !MPI_Get_processor_name(name, &length) && !gethostname(host, sizeof host - 1) &&
+           !strcmp(name, host) && length == (int)strlen(host);
+}
+
 static void environment(void)
 {
     int major, minor, flag;
@@ -54,10 +63,12 @@ static void environment(void)
     MPI_Info info;
     MPI_Comm parent;
     HOLDS(!MPI_Get_version(&major, &minor) && major == MPI_VERSION && minor == MPI_SUBVERSION);
+    major = minor = -1;
     HOLDS(!MPI_Abi_get_version(&major, &minor) && major == 1 && minor == 0);
     WORKS(MPI_Abi_get_info(&info));
     HOLDS(!MPI_Info_get(info, "mpi_count_size", 9, text, &flag) && flag && !strcmp(text, "8"));
     WORKS(MPI_Info_free(&info));
+    HOLDS(names_this_host());
     HOLDS(MPI_Aint_add(40, 2) == 42 && MPI_Aint_diff(40, 42) == -2);
     HOLDS(MPI_Wtick() > 0 && MPI_Wtick() < 1);
     HOLDS(!MPI_Comm_get_parent(&parent) && parent == MPI_COMM_NULL);
@@ -89,6 +100,11 @@ static void statuses(void)
     HOLDS(which == 0 && status.MPI_TAG == 5);
     HOLDS(!MPI_Request_get_status_some(1, &request, &count, &which, &status) && count == 1);
     HOLDS(request != MPI_REQUEST_NULL && !MPI_Wait(&request, &status) && value == 7);
+    flag = false;
+    HOLDS(!MPI_Parrived(MPI_REQUEST_NULL, 0, &flag) && flag);
+    request = NULL;
+    FAILS(MPI_Irecv(&value, 1, MPI_INT, 0, -7, WORLD, &request), MPI_ERR_TAG, "-7");
+    HOLDS(request == MPI_REQUEST_NULL);
     report("statuses are set and read, and looking at a request keeps it");
 }
 
@@ -104,6 +120,7 @@ static void operators_and_types(void)
     MPI_Datatype type;
     char name[MPI_MAX_OBJECT_NAME];
     int value = 0;
+    MPI_Count bytes;
     WORKS(MPI_Op_create_c(take_left, false, &op));
     HOLDS(!MPI_Reduce_local(INTS(4), &value, 1, MPI_INT, op) && value == 4);
     HOLDS(!MPI_Op_commutative(op, &value) && !value);
@@ -112,6 +129,9 @@ static void operators_and_types(void)
     HOLDS(!MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &type) && type == MPI_DOUBLE_INT);
     HOLDS(!MPI_Type_get_value_index(MPI_INT, MPI_DOUBLE, &type) && type == MPI_DATATYPE_NULL);
     HOLDS(!MPI_Pack_size(INT32_MAX, MPI_INT, WORLD, &value) && value == MPI_UNDEFINED);
+    HOLDS(!MPI_Pack_size_c(INT64_MAX, MPI_INT, WORLD, &bytes) && bytes == MPI_UNDEFINED);
+    HOLDS(!MPI_Pack_external_size_c("external32", INT64_MAX, MPI_INT, &bytes) &&
+          bytes == MPI_UNDEFINED);
     WORKS(MPI_Type_contiguous_c(2, MPI_INT, &type));
     WORKS(MPI_Type_set_name(type, "a pair  "));
     HOLDS(!MPI_Type_get_name(type, name, &value) && !strcmp(name, "a pair") && value == 6);

@@ -109,11 +109,12 @@ static void a_graph_has_neighbors(void)
     MPI_Graph_create(WORLD, 3, (int[]){2, 3, 4}, (int[]){2, 1, 0, 0}, false, &star);
     if (!EXPECT((star == MPI_COMM_NULL) == (rank > 2)) || rank > 2)
         return;
-    int kind, nodes, edges, neighbors[2];
+    int kind, nodes, edges, neighbors[2], degree = UNSET;
     MPI_Topo_test(star, &kind);
     MPI_Graphdims_get(star, &nodes, &edges);
     MPI_Graph_neighbors(star, 0, 2, neighbors);
     EXPECT(kind == MPI_GRAPH && nodes == 3 && edges == 4 && neighbors[0] == 2 && neighbors[1] == 1);
+    EXPECT(!MPI_Graph_neighbors_count(star, rank, &degree) && degree == (rank ? 1 : 2));
     try_collectives(rank ? (struct neighborhood){star, 1, {0}, {2 - rank}}
                          : (struct neighborhood){star, 2, {2, 1}, {0, 0}});
 }
@@ -125,7 +126,8 @@ static void a_distributed_graph_has_neighbors(void)
     MPI_Dist_graph_create_adjacent(WORLD, 1, &previous, &previous, 1, &next, &rank, MPI_INFO_NULL,
                                    false, &ring);
     try_collectives((struct neighborhood){ring, 1, {previous}, {0}});
-    int sources[MOST_RANKS], ones[MOST_RANKS], destinations[MOST_RANKS], found[4], weighted;
+    int sources[MOST_RANKS], ones[MOST_RANKS], destinations[MOST_RANKS], found[4];
+    int weighted = false;
     for (int i = 0; i < size; i++) {
         sources[i] = i;
         ones[i] = 1;
