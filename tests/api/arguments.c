@@ -108,20 +108,19 @@ static void bad_rings(struct rank *self)
 
 static void bad_making(struct rank *self)
 {
-    rondo_comm *child;
+    rondo_comm *shrunk = self->comm, *ring = self->comm, *copy = self->comm;
     EXPECT_REFUSED(rondo_comm_init_all(NULL, 0, RONDO_NO_RING, NULL), "ring_id");
     EXPECT_REFUSED(rondo_comm_init_all((int[]){RONDO_HOST}, 1, RONDO_NO_RING, NULL), "comms");
     EXPECT_REFUSED(rondo_comm_shrink(self->comm, NULL, 0, NULL, rondo_now()), "comm");
-    EXPECT_REFUSED(rondo_comm_shrink(NULL, NULL, 0, &child, rondo_now()), "parent");
-    EXPECT_REFUSED(rondo_comm_shrink(self->comm, (int[]){0}, -1, &child, rondo_now()), "count");
+    EXPECT_REFUSED(rondo_comm_shrink(NULL, NULL, 0, &shrunk, rondo_now()), "parent");
+    EXPECT_REFUSED(rondo_comm_shrink(self->comm, (int[]){0}, -1, &shrunk, rondo_now()), "count");
 
     EXPECT_OK(rondo_comm_abort(self->comm, "on purpose"));
-    EXPECT_STATUS(rondo_ring_create(self->comm, 1, NULL, 0, &child, rondo_now()),
-                  RONDO_ERROR_ABORTED);
-    EXPECT(!child);
-    EXPECT_STATUS(rondo_comm_duplicate(self->comm, &child, rondo_now()), RONDO_ERROR_ABORTED);
-    EXPECT_MESSAGE("on purpose");
-    EXPECT(!child);
+    EXPECT_FAILS(rondo_ring_create(self->comm, 1, NULL, 0, &ring, rondo_now()), RONDO_ERROR_ABORTED,
+                 "on purpose");
+    EXPECT_FAILS(rondo_comm_duplicate(self->comm, &copy, rondo_now()), RONDO_ERROR_ABORTED,
+                 "on purpose");
+    EXPECT(!shrunk && !ring && !copy);
 }
 
 static void missing_handles(struct rank *self)

@@ -15,9 +15,8 @@ static void bad_variables(struct rank *self)
                  {"RONDO_PROXY_MEMORY", "disk", "host or device"},
                  {"RONDO_INTERFACE", TOO_LONG TOO_LONG TOO_LONG, "network interface"},
                  {"RONDO_LOG", "loud", "debug"}};
-    rondo_comm *comm;
-    (void)self;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        rondo_comm *comm = (rondo_comm *)self;
         EXPECT(setenv(cases[i].name, cases[i].value, true) == 0);
         EXPECT_REFUSED(rondo_comm_init_all((int[]){RONDO_HOST}, 1, 0, &comm), cases[i].name);
         EXPECT_MESSAGE("%s", cases[i].wanted);

@@ -37,7 +37,8 @@ static bool describes_opaque_type(void)
     const struct type_info *info = type_find(type);
     bool good = info->opaque && info->alignment == 1 && rondo_type_size(type) == 37 &&
                 strcmp(rondo_type_name(type), "opaque") == 0 && !type_find(RONDO_BYTE)->opaque;
-    return rondo_type_free(&type) == RONDO_OK && good && !rondo_type_name(type);
+    rondo_type freed = type;
+    return rondo_type_free(&type) == RONDO_OK && good && type == -1 && !rondo_type_name(freed);
 }
 
 static bool refuses_bad_arguments(void)
@@ -158,7 +159,7 @@ static bool scaled_sum_keeps_its_scalar(void)
     if (rondo_op_create_scaled_sum(&scalar, RONDO_INT32, &op) || !op_find(op, &info))
         return false;
     memcpy(&kept, info.scalar, sizeof kept);
-    return rondo_op_free(&op) == RONDO_OK && kept == 42 && !info.scalar_on_device &&
+    return rondo_op_free(&op) == RONDO_OK && op == -1 && kept == 42 && !info.scalar_on_device &&
            op_check(&info, RONDO_INT32) == RONDO_OK &&
            REFUSED(op_check(&info, RONDO_FLOAT32), "float32") && says("int32") &&
            REFUSED(op_check(&info, RONDO_BOOL), "bool");

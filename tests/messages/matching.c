@@ -119,9 +119,9 @@ static void matched_probe(struct rank *self)
 {
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         struct parcel out[2], in = {.buffer = guarded_new(sizes[i], 0)};
-        rondo_matched *matched;
+        rondo_matched *matched = (rondo_matched *)self;
         rondo_message seen;
-        bool found;
+        bool found = true;
         parcel_send(&out[0], self, sizes[i], next(self), 4, 77);
         parcel_send(&out[1], self, SMALL, next(self), 4, 4);
         EXPECT_OK(rondo_probe_matched(RONDO_ANY_SOURCE, 5, &found, &seen, &matched, self->comm));
@@ -186,6 +186,9 @@ static void bad_arguments(struct rank *self)
     EXPECT_REFUSED(rondo_recv(&byte, 1, RONDO_BYTE, 0, RONDO_ANY_TAG, NULL, comm, ring),
                    "wildcard");
     EXPECT_REFUSED(rondo_probe(1, 0, NULL, NULL, comm), "from");
+    bool found = true;
+    EXPECT_REFUSED(rondo_probe(1, 0, &found, NULL, comm), "from");
+    EXPECT(!found);
     EXPECT_REFUSED(rondo_recv_matched(&byte, 1, RONDO_BYTE, &matched, NULL, now), "matched");
     EXPECT_REFUSED(rondo_cancel(NULL), "request");
     EXPECT_OK(rondo_comm_status(comm));

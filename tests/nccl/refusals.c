@@ -45,6 +45,7 @@ static void making(struct rank *self)
     EXPECT_INVALID(ncclCommInitRankScalable(&comm, 1, 0, 0, &id, NULL), "needs an id");
     EXPECT(ncclGetUniqueId(&id) == ncclSuccess);
     config.blocking = 2;
+    comm = (ncclComm_t)&id;
     EXPECT_INVALID(ncclCommInitRankConfig(&comm, 1, id, 0, &config), "config.blocking is 2");
     EXPECT(!comm);
 

@@ -82,7 +82,7 @@ static void refuses_bad_outputs(struct rank *self)
 {
     struct matrix a, b;
     DLTensor *in = matrix(&a, 3, 4), *out = matrix(&b, 6, 4);
-    DLManagedTensor *made;
+    DLManagedTensor stale, *made = &stale;
     EXPECT_REFUSED(gather(self, in, NULL), "allocated");
     EXPECT_REFUSED(rondo_all_gather_tensor(in, out, &made, 2, self->comm, rondo_now()),
                    "allocated");
@@ -96,6 +96,7 @@ static void refuses_bad_outputs(struct rank *self)
     a.strides[0] = -4;
     EXPECT_REFUSED(gather(self, in, out), "overlap");
     /* This one is refused only once its output has been allocated. */
+    made = &stale;
     EXPECT(rondo_all_gather_tensor(in, NULL, &made, 2, self->comm, rondo_on(NULL)) && !made);
     EXPECT_OK(gather(self, matrix(&a, 3, 4), out));
 }
@@ -110,7 +111,7 @@ static void shapes_differ(struct rank *self)
 {
     struct matrix a;
     DLTensor *in = self->rank ? matrix(&a, 3, 4) : matrix(&a, 4, 3);
-    DLManagedTensor *made;
+    DLManagedTensor stale, *made = &stale;
     EXPECT_STATUS(rondo_all_gather_tensor(in, NULL, &made, self->size, self->comm, rondo_now()),
                   RONDO_ERROR_MISMATCH);
     EXPECT(!made);

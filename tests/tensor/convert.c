@@ -90,10 +90,9 @@ static void in_place(struct rank *self)
 
 static void refusals(struct rank *self)
 {
-    (void)self;
     const rondo_type f32 = RONDO_FLOAT32, f64 = RONDO_FLOAT64;
     double in[4] = {0}, out[4];
-    rondo_request *request;
+    rondo_request *request = (rondo_request *)self;
     EXPECT_OK(rondo_convert(NULL, f32, NULL, f64, 0, rondo_now()));
     EXPECT_REFUSED(rondo_convert(NULL, f32, out, f64, 1, rondo_now()), "in");
     EXPECT_REFUSED(rondo_convert(in, f32, NULL, f64, 1, rondo_now()), "out");

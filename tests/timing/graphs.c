@@ -136,7 +136,7 @@ static void reports_a_stream_left_behind(struct fixture *fixture)
 {
     rondo_comm *comm = fixture->self->comm;
     void *ring;
-    rondo_graph *graph;
+    rondo_graph *graph = (rondo_graph *)fixture;
     EXPECT_OK(rondo_comm_stream(comm, &ring));
     EXPECT_OK(rondo_graph_begin(fixture->streams[0]));
     EXPECT_OK(rondo_wait_compute(comm, fixture->streams[0]));
