@@ -57,6 +57,13 @@ check_PROGRAMS += bench/failure_times
 bench_failure_times_LDADD = librondo.la
 bench_failure_times_LDFLAGS = -no-install
 
+# Likewise, with its figures in docs/mpi.md.
+check_PROGRAMS += bench/front_end_times
+bench_front_end_times_LDADD = src/compat/mpi/libmpi_abi.la librondo.la
+bench_front_end_times_LDFLAGS = -no-install
+$(bench_front_end_times_OBJECTS): src/compat/mpi/include/mpi.h
+$(bench_front_end_times_OBJECTS): private DEFAULT_INCLUDES += -Isrc/compat/mpi/include
+
 # `make check` builds this one, so that it keeps compiling, but does not run it.
 if HAVE_CUDA
 check_PROGRAMS += bench/convert_times

@@ -28,5 +28,3 @@ check_LTLIBRARIES += tests/failures/nvtx_tool.la
 tests_failures_nvtx_tool_la_SOURCES = tests/failures/nvtx_tool.c
 tests_failures_nvtx_tool_la_LDFLAGS = -module -avoid-version -shared -rpath $(pkglibdir)
 EXTRA_tests_failures_nvtx_DEPENDENCIES = tests/failures/nvtx_tool.la
-
-include tests/fuzz/Makefile.inc

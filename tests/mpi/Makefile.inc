@@ -6,9 +6,8 @@ libmpisuite_la_SOURCES = tests/mpi/collectives.c tests/mpi/communicators.c tests
 	tests/mpi/messages.c tests/mpi/partitioned.c tests/mpi/random_types.c tests/mpi/reductions.c \
 	tests/mpi/suite.c tests/mpi/suite.h tests/mpi/tables.c tests/mpi/topologies.c
 
-check_PROGRAMS += tests/mpi/cost tests/mpi/own tests/mpi/own_answers tests/mpi/own_entries \
+check_PROGRAMS += tests/mpi/own tests/mpi/own_answers tests/mpi/own_entries \
 	tests/mpi/own_fatal tests/mpi/portable
-tests_mpi_cost_LDADD = src/compat/mpi/libmpi_abi.la librondo.la
 tests_mpi_own_SOURCES = tests/mpi/own.c tests/mpi/own_errors.c tests/mpi/own_requests.c
 tests_mpi_own_LDADD = $(MPI_TEST_LIBS) librondo.la -ldl
 tests_mpi_own_answers_LDADD = src/compat/mpi/libmpi_abi.la libtap.la
@@ -24,8 +23,7 @@ endif
 
 mpi_test_objects = $(libmpisuite_la_OBJECTS) $(tests_mpi_own_OBJECTS) \
 	$(tests_mpi_own_answers_OBJECTS) $(tests_mpi_own_entries_OBJECTS) \
-	$(tests_mpi_own_fatal_OBJECTS) $(tests_mpi_portable_OBJECTS) $(tests_mpi_cost_OBJECTS) \
-	$(tests_mpi_gpu_OBJECTS)
+	$(tests_mpi_own_fatal_OBJECTS) $(tests_mpi_portable_OBJECTS) $(tests_mpi_gpu_OBJECTS)
 $(mpi_test_objects): src/compat/mpi/include/mpi.h
 $(mpi_test_objects): private DEFAULT_INCLUDES += -Isrc/compat/mpi/include
 $(mpi_test_objects): private NVCCFLAGS += -Isrc/compat/mpi/include

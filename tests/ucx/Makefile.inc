@@ -4,13 +4,10 @@ TESTS += $(ucx_tests)
 
 tests_ucx_parts_SOURCES = tests/ucx/parts.c
 tests_ucx_parts_LDADD = libtap.la libtransports.la libdevice.la libbase.la
-tests_ucx_parts_LDFLAGS = -no-install
 
 # ranks.c stands in for libdevice.
 tests_ucx_messages_SOURCES = tests/ucx/messages.c tests/ucx/ranks.c tests/ucx/ranks.h
 tests_ucx_messages_LDADD = libtap.la libtransports.la libbase.la
-tests_ucx_messages_LDFLAGS = -no-install
 
 tests_ucx_failures_SOURCES = tests/ucx/failures.c tests/ucx/ranks.c tests/ucx/ranks.h
 tests_ucx_failures_LDADD = libtap.la libtransports.la libbase.la
-tests_ucx_failures_LDFLAGS = -no-install
