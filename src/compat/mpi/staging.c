@@ -93,38 +93,11 @@ static int stage_all_blocks(struct request *call, const struct blocks *blocks, e
     return MPI_SUCCESS;
 }
 
-/* The usual case: a plain array, with nothing in it for block_at to refuse. Says if it is that. */
-static bool spread_plain_array(const struct blocks *blocks, int size, struct spread *spread)
-{
-    const struct datatype *type = blocks->type;
-    if (!type || !type->committed || !datatype_is_run(type, 2) || type->size > INT_MAX ||
-        blocks->buffer == MPI_BOTTOM || blocks->buffer == MPI_IN_PLACE || !blocks->counts.items ||
-        !blocks->displacements.items)
-        return false;
-    size_t all_bits = 0;
-    for (int i = 0; i < size; i++) {
-        size_t count = (size_t)number_at(blocks->counts, i);
-        size_t offset = (size_t)number_at(blocks->displacements, i);
-        all_bits |= count | offset;
-        spread->counts[i] = count * (size_t)type->size;
-        spread->offsets[i] = offset * (size_t)type->size;
-    }
-    spread->base = displaced(blocks->buffer, type->true_lb);
-    return all_bits <= INT_MAX;
-}
-
 /* Rondo takes a buffer to lie in one memory, which blocks from MPI_BOTTOM need not. */
-int stage_blocks(struct request *call, const struct blocks *blocks, enum access access,
-                 struct spread *spread)
+int stage_each_block(struct request *call, const struct blocks *blocks, enum access access,
+                     struct spread *spread)
 {
     int size = call->comm->size;
-    spread->counts = size <= FEW_RANKS ? spread->room
-                                       : request_allocate(call, 2 * (size_t)size * sizeof(size_t));
-    if (!spread->counts)
-        return refuse_memory();
-    spread->offsets = spread->counts + size;
-    if (spread_plain_array(blocks, size, spread))
-        return MPI_SUCCESS;
     bool all_runs = blocks->buffer != MPI_BOTTOM;
     uintptr_t lowest = UINTPTR_MAX;
     for (int i = 0; i < size; i++) {
