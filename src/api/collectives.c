@@ -22,7 +22,14 @@ static rondo_status run_even(enum operation operation, const void *in, void *out
                              rondo_when when)
 {
     const struct arguments given = {
-        operation, {{in, count, NULL, NULL}, {out, count, NULL, NULL}}, type, op, root};
+        operation, {{in, count, NULL, NULL}, {out, count, NULL, NULL}}, type, op, root, NULL};
+    return run(&given, comm, when);
+}
+
+static rondo_status run_uneven(struct arguments given, rondo_comm *comm, rondo_when when)
+{
+    union counts_room room;
+    given.room = when.mode == WHEN_NOW && !submit_needs_request(when) ? &room : NULL;
     return run(&given, comm, when);
 }
 
@@ -96,17 +103,21 @@ rondo_status rondo_all_gather_v(const void *in, void *out, const size_t *counts,
                                 rondo_when when)
 {
     const struct arguments given = {
-        OPERATION_ALL_GATHER_V, {{in, 0, NULL, NULL}, {out, 0, counts, offsets}}, type, 0, 0};
-    return run(&given, comm, when);
+        OPERATION_ALL_GATHER_V, {{in, 0, NULL, NULL}, {out, 0, counts, offsets}}, type, 0, 0, NULL};
+    return run_uneven(given, comm, when);
 }
 
 rondo_status rondo_gather_v(const void *in, size_t in_count, void *out, const size_t *counts,
                             const size_t *offsets, rondo_type type, int root, rondo_comm *comm,
                             rondo_when when)
 {
-    const struct arguments given = {
-        OPERATION_GATHER_V, {{in, in_count, NULL, NULL}, {out, 0, counts, offsets}}, type, 0, root};
-    return run(&given, comm, when);
+    const struct arguments given = {OPERATION_GATHER_V,
+                                    {{in, in_count, NULL, NULL}, {out, 0, counts, offsets}},
+                                    type,
+                                    0,
+                                    root,
+                                    NULL};
+    return run_uneven(given, comm, when);
 }
 
 rondo_status rondo_scatter_v(const void *in, const size_t *counts, const size_t *offsets, void *out,
@@ -117,8 +128,9 @@ rondo_status rondo_scatter_v(const void *in, const size_t *counts, const size_t 
                                     {{in, 0, counts, offsets}, {out, out_count, NULL, NULL}},
                                     type,
                                     0,
-                                    root};
-    return run(&given, comm, when);
+                                    root,
+                                    NULL};
+    return run_uneven(given, comm, when);
 }
 
 rondo_status rondo_all_to_all_v(const void *in, const size_t *in_counts, const size_t *in_offsets,
@@ -130,15 +142,20 @@ rondo_status rondo_all_to_all_v(const void *in, const size_t *in_counts, const s
         {{in, 0, in_counts, in_offsets}, {out, 0, out_counts, out_offsets}},
         type,
         0,
-        0};
-    return run(&given, comm, when);
+        0,
+        NULL};
+    return run_uneven(given, comm, when);
 }
 
 rondo_status rondo_reduce_scatter_v(const void *in, void *out, const size_t *counts,
                                     const size_t *offsets, rondo_type type, rondo_op op,
                                     rondo_comm *comm, rondo_when when)
 {
-    const struct arguments given = {
-        OPERATION_REDUCE_SCATTER_V, {{in, 0, counts, offsets}, {out, 0, NULL, NULL}}, type, op, 0};
-    return run(&given, comm, when);
+    const struct arguments given = {OPERATION_REDUCE_SCATTER_V,
+                                    {{in, 0, counts, offsets}, {out, 0, NULL, NULL}},
+                                    type,
+                                    op,
+                                    0,
+                                    NULL};
+    return run_uneven(given, comm, when);
 }

@@ -73,19 +73,22 @@ static rondo_status describe_op(rondo_op op, const rondo_comm *comm, struct coll
 }
 
 __attribute__((noinline)) static rondo_status describe_uneven(enum place_kind kind,
-                                                              const struct side *side,
+                                                              const struct arguments *given,
                                                               const struct type_info *type,
                                                               size_t ranks, struct collective *call)
 {
     const struct shape *shape = &shapes[call->signature.operation][kind];
+    const struct side *side = &given->sides[kind];
     struct buffer *buffer = &call->buffers[kind];
     if (!side->counts)
         return FAIL_NULL(shape->count_name);
     if (!call->counts) {
-        call->counts = malloc(sizeof *call->counts + 2 * ranks * sizeof(struct extent));
+        bool on_stack = given->room && ranks <= RANKS_IN_ROOM;
+        call->counts = on_stack ? &given->room->counts : malloc(COUNTS_BYTES(ranks));
         if (!call->counts)
             return FAIL_NO_MEMORY("the counts");
         atomic_init(&call->counts->owners, 1);
+        call->counts->on_stack = on_stack;
     }
     struct extent *extents = call->counts->extents + kind * ranks;
     size_t most = PTRDIFF_MAX / type->bytes, packed = 0, first = 0;
@@ -131,9 +134,9 @@ static rondo_status describe_buffers(const struct shape shape[2], const struct a
     size_t ranks = (size_t)comm->size;
     rondo_status status = RONDO_OK;
     if (in->blocks == UNEVEN && uses(*in, comm->rank, given->root))
-        status = describe_uneven(PLACE_INPUT, &given->sides[PLACE_INPUT], type, ranks, call);
+        status = describe_uneven(PLACE_INPUT, given, type, ranks, call);
     if (!status && out->blocks == UNEVEN && uses(*out, comm->rank, given->root))
-        status = describe_uneven(PLACE_OUTPUT, &given->sides[PLACE_OUTPUT], type, ranks, call);
+        status = describe_uneven(PLACE_OUTPUT, given, type, ranks, call);
     if (!status && in->blocks != UNEVEN)
         status = describe_even(in, PLACE_INPUT, given, type, comm, call);
     if (!status && out->blocks != UNEVEN)

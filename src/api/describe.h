@@ -11,12 +11,21 @@ struct side {
     const size_t *counts, *offsets;
 };
 
+enum { RANKS_IN_ROOM = 128 };
+
+/* Saves a small call the allocation of its counts. */
+union counts_room {
+    struct counts counts;
+    char bytes[COUNTS_BYTES(RANKS_IN_ROOM)];
+};
+
 struct arguments {
     enum operation operation;
     struct side sides[2]; /* by PLACE_INPUT and PLACE_OUTPUT */
     rondo_type type;
     rondo_op op;
     int root;
+    union counts_room *room; /* that outlasts the call, or NULL */
 };
 
 typedef rondo_status describer(const struct arguments *given, const rondo_comm *comm,

@@ -12,15 +12,25 @@ static int by_start(const void *a, const void *b)
     return (x->start > y->start) - (x->start < y->start);
 }
 
+static size_t block_count(const struct buffer *buffer, size_t ranks)
+{
+    return !buffer->base ? 0 : buffer->extents ? ranks : 1;
+}
+
+static struct span span_of(const struct buffer *buffer, size_t i, bool output)
+{
+    struct extent block = buffer->extents ? buffer->extents[i] : (struct extent){0, buffer->bytes};
+    uintptr_t start = (uintptr_t)buffer->base + block.start;
+    return (struct span){start, start + block.bytes, output};
+}
+
 static size_t add_spans(const struct buffer *buffer, bool output, size_t ranks, struct span *spans)
 {
     size_t count = 0;
-    for (size_t i = 0; buffer->base && i < (buffer->extents ? ranks : 1); i++) {
-        struct extent block =
-            buffer->extents ? buffer->extents[i] : (struct extent){0, buffer->bytes};
-        uintptr_t start = (uintptr_t)buffer->base + block.start;
-        if (block.bytes)
-            spans[count++] = (struct span){start, start + block.bytes, output};
+    for (size_t i = 0; i < block_count(buffer, ranks); i++) {
+        struct span block = span_of(buffer, i, output);
+        if (block.start != block.end)
+            spans[count++] = block;
     }
     return count;
 }
@@ -48,8 +58,34 @@ static rondo_status check_spans(struct span *spans, size_t count)
     return RONDO_OK;
 }
 
+/* Gives what lies from the buffer's first block to its last, if each follows the one before. */
+static bool ascends(const struct buffer *buffer, size_t ranks, struct span *whole)
+{
+    *whole = (struct span){0};
+    for (size_t i = 0; i < block_count(buffer, ranks); i++) {
+        struct span block = span_of(buffer, i, false);
+        if (block.start == block.end)
+            continue;
+        if (block.start < whole->end)
+            return false;
+        *whole = (struct span){whole->end ? whole->start : block.start, block.end, false};
+    }
+    return true;
+}
+
+/* The usual layout, which needs no sorting. */
+static bool is_plain(const struct collective *call, size_t ranks)
+{
+    struct span in, out;
+    return ascends(&call->buffers[PLACE_INPUT], ranks, &in) &&
+           ascends(&call->buffers[PLACE_OUTPUT], ranks, &out) &&
+           (call->in_place || in.end <= out.start || out.end <= in.start);
+}
+
 rondo_status check_uneven_overlap(const struct collective *call, size_t ranks)
 {
+    if (is_plain(call, ranks))
+        return RONDO_OK;
     const struct buffer *in = &call->buffers[PLACE_INPUT], *out = &call->buffers[PLACE_OUTPUT];
     struct span *spans = calloc(2 * ranks, sizeof *spans);
     if (!spans)

@@ -17,8 +17,10 @@ struct extent {
 /* The blocks of a call whose counts are uneven. The runs of a persistent call share them. */
 struct counts {
     atomic_int owners;
+    bool on_stack; /* of a blocking call, so its owners are not counted */
     struct extent extents[];
 };
+#define COUNTS_BYTES(ranks) (sizeof(struct counts) + sizeof(struct extent) * 2 * (ranks))
 
 /* One that this rank does not use has no base, but still gives its blocks' sizes. */
 struct buffer {
@@ -59,13 +61,13 @@ static inline void collective_clear(struct collective *call)
 
 static inline void counts_hold(struct counts *counts)
 {
-    if (counts)
+    if (counts && !counts->on_stack)
         atomic_fetch_add(&counts->owners, 1);
 }
 
 static inline void counts_release(struct counts *counts)
 {
-    if (counts && atomic_fetch_sub(&counts->owners, 1) == 1)
+    if (counts && !counts->on_stack && atomic_fetch_sub(&counts->owners, 1) == 1)
         free(counts);
 }
 

@@ -111,7 +111,8 @@ static void draft_rank(const struct trial *trial, int rank)
          {member->out, received[rank], splits_output(trial) ? received : NULL, NULL}},
         RONDO_FLOAT32,
         trial->op,
-        trial->root};
+        trial->root,
+        NULL};
     struct collective call = {0};
     require(!describe_collective(&given, &member->comm, &call) &&
                 !planner_choose(&engine->planner, trial->algorithm, &call),

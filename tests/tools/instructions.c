@@ -20,9 +20,11 @@ enum { WARM_CALLS = 56, ONCE = 1, SERIES = 16 };
 
 enum { COUNT = 2, SLACK_PERCENT = 25, TAG = 0 };
 
+static const size_t counts[] = {COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, COUNT};
+
 struct trial {
     const struct rank *self;
-    float in[COUNT], out[COUNT * MOST_RANKS];
+    float in[COUNT * MOST_RANKS], out[COUNT * MOST_RANKS];
     rondo_when when;
 };
 
@@ -54,6 +56,20 @@ static void broadcast_as_root(void *trial)
 static void broadcast_as_leaf(void *trial)
 {
     broadcast(trial, 1);
+}
+
+static void all_gather_v(void *argument)
+{
+    struct trial *trial = argument;
+    EXPECT_OK(rondo_all_gather_v(trial->in, trial->out, counts, NULL, RONDO_FLOAT32,
+                                 trial->self->comm, trial->when));
+}
+
+static void all_to_all_v(void *argument)
+{
+    struct trial *trial = argument;
+    EXPECT_OK(rondo_all_to_all_v(trial->in, counts, NULL, trial->out, counts, NULL, RONDO_FLOAT32,
+                                 trial->self->comm, trial->when));
 }
 
 static void barrier(void *argument)
@@ -91,11 +107,13 @@ static const struct counted {
     int times;
     long on_2_ranks, on_8_ranks, atomics;
 } calls[] = {
-    {"all_gather", all_gather, ONCE, 872, 1391, 1},
-    {"all_reduce", all_reduce, ONCE, 1233, 1910, 1},
-    {"broadcast_as_root", broadcast_as_root, ONCE, 785, 785, 1},
-    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 743, 743, 1},
-    {"barrier", barrier, ONCE, 743, 1184, 1},
+    {"all_gather", all_gather, ONCE, 878, 1397, 1},
+    {"all_reduce", all_reduce, ONCE, 1239, 1916, 1},
+    {"broadcast_as_root", broadcast_as_root, ONCE, 791, 791, 1},
+    {"broadcast_as_leaf", broadcast_as_leaf, ONCE, 749, 749, 1},
+    {"all_gather_v", all_gather_v, ONCE, 1661, 2900, 1},
+    {"all_to_all_v", all_to_all_v, ONCE, 3433, 12586, 1},
+    {"barrier", barrier, ONCE, 749, 1190, 1},
     {"send", send, SERIES, 411, 411, 1},
     {"receive", receive, ONCE, 420, 420, 1},
 };
