@@ -79,8 +79,7 @@ static rondo_comm *next_of_lineage(const rondo_comm *after)
 static void destroy_lineage(void)
 {
     for (rondo_comm *comm = NULL; (comm = next_of_lineage(comm));)
-        if (comm->ready && comm->host)
-            messenger_close(host_engine_messenger(comm->host));
+        comm_close_messages(comm);
     for (rondo_comm *comm; (comm = next_of_lineage(NULL));)
         comm_destroy(comm);
 }

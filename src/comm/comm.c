@@ -372,10 +372,17 @@ static void destroy_stream(rondo_comm *comm)
         stream_engine_destroy(stream);
 }
 
+void comm_close_messages(rondo_comm *comm)
+{
+    if (comm->ready && comm->host)
+        messenger_close(host_engine_messenger(comm->host));
+}
+
 void comm_destroy(rondo_comm *comm)
 {
     struct backoff backoff = {.crowded = true};
     comm->closing = true;
+    comm_close_messages(comm);
     twins_destroy(comm);
     while (comm->setups || comm->dependents)
         if (!host_progress())

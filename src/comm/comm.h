@@ -126,6 +126,9 @@ bool comm_idle(const rondo_comm *comm);
 /* Lets its pending calls finish, tells its peers that it has left, and frees it. */
 void comm_destroy(rondo_comm *comm);
 
+/* Its first step. From then on, a peer's send that no receive has matched is refused. */
+void comm_close_messages(rondo_comm *comm);
+
 /* The communicator that the program knows: a twin's parent, or else this one. */
 static inline const rondo_comm *comm_principal(const rondo_comm *comm)
 {

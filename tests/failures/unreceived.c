@@ -41,6 +41,22 @@ static void one_frees(struct rank *self)
     }
 }
 
+/* Rank 1's free waits for a duplicate, which rank 0 joins only after its send has ended. */
+static void free_waits_for_set_up(struct rank *self)
+{
+    rondo_comm *copy;
+    rondo_request *request;
+    struct parcel out;
+    if (self->rank == 0) {
+        parcel_send(&out, self, MEDIUM, 1, TAG, 0);
+        expect_refused(&out, 1);
+    }
+    EXPECT_OK(rondo_comm_duplicate(self->comm, &copy, rondo_async(&request)));
+    rank_leave(self);
+    EXPECT_OK(rondo_wait(&request));
+    EXPECT_OK(rondo_comm_free(&copy));
+}
+
 /* Rank 0's finalize waits in the newer communicator, and rank 1's free in the older. */
 static void finalize_meets_free(struct rank *self)
 {
@@ -60,6 +76,7 @@ static const struct test tests[] = {
     {"ranks that each leave a send unreceived do not wait for each other", all_free,
      "3 threads; 2 processes claimed; 2 processes" UCX},
     {"the refused send fails alone", one_frees, "2 threads; 2 processes" UCX},
+    {"a free refuses sends while it waits for a set-up", free_waits_for_set_up, "2 threads"},
     {"a finalize refuses sends on all of its communicators at once", finalize_meets_free,
      "2 processes bare" UCX},
 };
