@@ -6,13 +6,6 @@
 
 #include <rondo/memory.h>
 
-/* Asking a driver that nobody has started fails, and does not start it. */
-static bool find_started_device(int *device)
-{
-    const rondo_device_table *table = device_table();
-    return table && table->current(device) == RONDO_OK;
-}
-
 static rondo_status pin_through(int device, const struct allocation *allocation)
 {
     rondo_status status = memory_enter(device);
@@ -29,12 +22,12 @@ static rondo_status pin_through(int device, const struct allocation *allocation)
 }
 
 /* Memory that cannot be pinned still serves host-ordered calls, so the last error is kept. */
-static void pin_if_started(struct allocation *allocation)
+static void pin_if_gpu_in_use(struct allocation *allocation)
 {
     struct first_error earlier = {0};
     first_error_note(&earlier, RONDO_ERROR_DEVICE);
     int device;
-    if (find_started_device(&device)) {
+    if (device_find_in_use(&device)) {
         if (pin_through(device, allocation) == RONDO_OK)
             allocation->device = device;
         else
@@ -49,7 +42,7 @@ static rondo_status allocate_on_host(struct allocation *allocation)
 {
     rondo_status status = heap_map(allocation);
     if (!status)
-        pin_if_started(allocation);
+        pin_if_gpu_in_use(allocation);
     return status;
 }
 

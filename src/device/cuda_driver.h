@@ -24,7 +24,7 @@
     X(cuPointerGetAttributes) X(cuStreamBatchMemOp) X(cuStreamBeginCapture) \
     X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamEndCapture) X(cuStreamGetCtx) \
     X(cuStreamGetId) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-    X(cuThreadExchangeStreamCaptureMode)
+    X(cuThreadExchangeStreamCaptureMode) X(cuDevicePrimaryCtxGetState)
 /* clang-format on */
 
 struct driver {

@@ -34,6 +34,20 @@ static bool can_map(const rondo_device_table *table, int reader, int owner)
     return table == &cuda_table && !driver.cuDeviceCanAccessPeer(&can, reader, owner) && can;
 }
 
+/* UCX starts the driver in any process, so only a context shows that the program uses a GPU. */
+static bool built_in_find_in_use(int *device)
+{
+    int count = 0, active = 0;
+    if (!driver.cuCtxGetDevice(device))
+        return true;
+    if (driver.cuDeviceGetCount(&count))
+        return false;
+    for (*device = 0; *device < count && *device < DEVICE_LIMIT; ++*device)
+        if (!driver.cuDevicePrimaryCtxGetState(*device, &(unsigned){0}, &active) && active)
+            return true;
+    return false;
+}
+
 #else
 
 static rondo_status built_in_start(const rondo_device_table **table, int *devices)
@@ -60,6 +74,12 @@ static bool can_map(const rondo_device_table *table, int reader, int owner)
     return false;
 }
 
+static bool built_in_find_in_use(int *device)
+{
+    *device = 0;
+    return false;
+}
+
 #endif
 
 rondo_status device_start(const rondo_device_table **table, int *devices)
@@ -70,6 +90,12 @@ rondo_status device_start(const rondo_device_table **table, int *devices)
 const rondo_device_table *device_table(void)
 {
     return plugin_is_named() ? plugin_table() : built_in_table();
+}
+
+bool device_find_in_use(int *device)
+{
+    const rondo_device_table *table = device_table();
+    return table && (plugin_is_named() ? !table->current(device) : built_in_find_in_use(device));
 }
 
 bool device_is_reached(int device, const uint8_t uuid[DEVICE_UUID_BYTES])

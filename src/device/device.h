@@ -39,6 +39,9 @@ struct device_kernels {
     rondo_status (*launch)(const struct launch *launch);
 };
 
+/* The thread's device, or else the first that the process uses. It starts none. */
+bool device_find_in_use(int *device);
+
 /* NULL for a plug-in's table. */
 const struct device_kernels *device_kernels(const rondo_device_table *table);
 

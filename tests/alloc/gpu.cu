@@ -2,6 +2,7 @@
 #include "tests/gpu/workspace.h"
 #include "tests/support/pattern.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 struct buffers {
@@ -65,30 +66,13 @@ static void each_kind(const rank *self, int device)
     }
 }
 
-static size_t free_bytes(const rank *self)
-{
-    size_t available, total;
-    rank_barrier(self);
-    EXPECT_CUDA(cudaMemGetInfo(&available, &total));
-    rank_barrier(self);
-    return available;
-}
-
 /* Host-ordered calls between processes map the peer's buffer, from 2 MiB on. */
-static void stays_level(const rank *self, int device)
+static void run_round(const rank *self, const void *, unsigned round)
 {
-    size_t early = 0;
-    for (unsigned round = 0; round < 1000; round++) {
-        expect_context("round %u", round);
-        buffers made = open_buffers(self, round % 10 < 2 ? 2 * MIB : 64 * KIB, device);
-        gather_and_check(self, made, 100 + round, round % 2);
-        close_buffers(self, made);
-        if (round == 19)
-            early = free_bytes(self);
-    }
-    size_t late = free_bytes(self);
-    if (late + 16 * MIB < early)
-        FAIL("the GPU's free memory fell from %zu to %zu bytes", early, late);
+    expect_context("round %u", round);
+    buffers made = open_buffers(self, round % 10 < 2 ? 2 * MIB : 64 * KIB, gpu_of(self->rank));
+    gather_and_check(self, made, 100 + round, round % 2);
+    close_buffers(self, made);
 }
 
 static void with_a_gpu(rank *self)
@@ -99,10 +83,40 @@ static void with_a_gpu(rank *self)
     EXPECT_REFUSED(rondo_alloc(8, gpu_count(), &address), "device");
     EXPECT_STATUS(rondo_alloc(MIB * MIB, device, &address), RONDO_ERROR_NO_MEMORY);
     each_kind(self, device);
-    stays_level(self, device);
+    expect_level_memory(self, run_round, nullptr, 20, 1000);
+}
+
+static bool is_pinned(void *address)
+{
+    cudaPointerAttributes seen;
+    EXPECT_CUDA(cudaPointerGetAttributes(&seen, address));
+    return seen.type == cudaMemoryTypeHost;
+}
+
+static void *allocate_on_host(void *address)
+{
+    EXPECT_OK(rondo_alloc(MIB, RONDO_HOST, (void **)address));
+    return nullptr;
+}
+
+/* Counting the GPUs starts the driver, as UCX does. A new thread has no current context. */
+static void pins_only_with_context(rank *)
+{
+    void *before, *after;
+    pthread_t thread;
+    EXPECT(gpu_count() > 0);
+    allocate_on_host(&before);
+    EXPECT_CUDA(cudaSetDevice(0));
+    EXPECT(!pthread_create(&thread, nullptr, allocate_on_host, &after));
+    EXPECT(!pthread_join(thread, nullptr));
+    EXPECT(!is_pinned(before) && is_pinned(after));
+    EXPECT_OK(rondo_free(before));
+    EXPECT_OK(rondo_free(after));
 }
 
 static const test tests[] = {
+    {"host memory is pinned only once the process has a context", pins_only_with_context,
+     "1 bare thread"},
     {"device and pinned buffers are right, and 1,000 rounds leave the GPU's memory level",
      with_a_gpu, "2 threads; 2 processes"},
 };

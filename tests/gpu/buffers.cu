@@ -72,8 +72,9 @@ static void give_back(source from, unsigned char *data, size_t bytes, const work
 
 /* Most rounds use cudaMalloc, which gives the last round's address again. No barrier keeps one
  * rank's free from another's call. */
-static void run_round(const rank *self, workspace space, unsigned round)
+static void run_round(const rank *self, const void *shared, unsigned round)
 {
+    workspace space = *(const workspace *)shared;
     source from = round % 8 > 1 ? MALLOC : source((round / 8 + self->rank) % SOURCES);
     bool on_stream = round % 2;
     expect_context("round %u, source %d, %s", round, from, on_stream ? "stream" : "host");
@@ -91,30 +92,6 @@ static void run_round(const rank *self, workspace space, unsigned round)
     gather_check(space, call);
     workspace_verify(space);
     give_back(from, data, bytes, space);
-}
-
-static long free_memory(const rank *self)
-{
-    size_t available, total;
-    rank_barrier(self);
-    EXPECT_CUDA(cudaMemGetInfo(&available, &total));
-    rank_barrier(self);
-    return (long)available;
-}
-
-static void allocate_gather_free(const rank *self, const workspace &space)
-{
-    constexpr unsigned WARM_UP = 8 * SOURCES;
-    const unsigned rounds = job_says("RONDO_TRANSPORTS=ucx") ? 4 * WARM_UP : 1000;
-    long before = 0;
-    for (unsigned round = 0; round < rounds; round++) {
-        if (round == WARM_UP)
-            before = free_memory(self);
-        run_round(self, space, round);
-    }
-    long lost = before - free_memory(self);
-    expect_context("%u rounds took %ld bytes of GPU memory", rounds, lost);
-    EXPECT(lost <= (long)SEGMENT);
 }
 
 template <int> __global__ static void newcomer()
@@ -158,7 +135,9 @@ static void any_buffer(rank *self)
     block_driver<3>(self, space, KIB, true);
     block_driver<4>(self, space, 40 * MIB, true);
     block_driver<5>(self, space, 40 * MIB, true);
-    allocate_gather_free(self, space);
+    constexpr unsigned CYCLE = 8 * SOURCES;
+    expect_level_memory(self, run_round, &space, CYCLE,
+                        job_says("RONDO_TRANSPORTS=ucx") ? 3 * CYCLE : 21 * CYCLE);
     workspace_close(self, space);
 }
 

@@ -3,6 +3,7 @@
 
 #include "tests/support/pattern.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 constexpr unsigned THREADS = 256;
@@ -100,6 +101,35 @@ int gpu_of(int rank)
     int count = gpu_count();
     EXPECT(count > 0);
     return rank % count;
+}
+
+static long free_memory(const rank *self)
+{
+    size_t available, total;
+    rank_barrier(self);
+    EXPECT_CUDA(cudaMemGetInfo(&available, &total));
+    rank_barrier(self);
+    return (long)available;
+}
+
+/* Other programs on the GPU change its free memory too, but only a leak does so each time. */
+void expect_level_memory(const rank *self, round_function *run, const void *argument,
+                         unsigned warm_up, unsigned rounds)
+{
+    unsigned round = 0;
+    while (round < warm_up)
+        run(self, argument, round++);
+    for (int tries = 0; tries < 3; tries++) {
+        long before = free_memory(self);
+        for (unsigned i = 0; i < rounds; i++)
+            run(self, argument, round++);
+        long lost = before - free_memory(self);
+        if (!rank_any(self, lost > (long)(2 * MIB)))
+            return;
+        printf("%u rounds took %ld bytes of GPU memory\n", rounds, lost);
+        fflush(stdout);
+    }
+    FAIL("the GPU's free memory keeps falling");
 }
 
 static const char *reason_to_skip()

@@ -13,6 +13,11 @@ void expect_cuda(const char *file, int line, const char *call, cudaError_t error
 int gpu_count();
 int gpu_of(int rank);
 
+/* Fails if that many rounds, after those of the warm-up, take GPU memory. All ranks call it. */
+using round_function = void(const rank *self, const void *argument, unsigned round);
+void expect_level_memory(const rank *self, round_function *run, const void *argument,
+                         unsigned warm_up, unsigned rounds);
+
 /* Runs a table with each rank on its GPU, or skips it where there is none. */
 int ranks_main_on_gpus(int argc, char **argv, const test *tests, size_t count);
 
