@@ -14,6 +14,9 @@ AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_top_srcdir)' BUILD_DIR='$(abs_to
 LDADD = $(TRIALS_LIBS)
 tests/%: private AM_LDFLAGS = -no-install
 
+# For a test of this build's NCCL or NVML, since LD_LIBRARY_PATH may lead to NVIDIA's.
+OWN_COPY_FIRST = -no-install -Wl,--disable-new-dtags
+
 include tests/support/Makefile.inc
 include tests/plan/Makefile.inc
 include tests/engine/Makefile.inc

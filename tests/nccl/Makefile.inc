@@ -5,20 +5,17 @@ check_PROGRAMS += tests/nccl/layout tests/nccl/on_cpu tests/nccl/refusals
 TESTS += tests/nccl/interface.sh tests/nccl/on_cpu tests/nccl/pytorch.sh tests/nccl/refusals
 EXTRA_DIST += tests/nccl/interface.sh tests/nccl/pytorch.py tests/nccl/pytorch.sh
 
-# A test must load this build's library, even where LD_LIBRARY_PATH leads to NVIDIA's.
-WITH_OUR_NCCL = -no-install -Wl,--disable-new-dtags
-
 tests_nccl_layout_LDADD = -ldl
 tests_nccl_on_cpu_SOURCES = tests/nccl/on_cpu.c $(NCCL_CASES)
-tests_nccl_on_cpu_LDFLAGS = $(WITH_OUR_NCCL)
+tests_nccl_on_cpu_LDFLAGS = $(OWN_COPY_FIRST)
 tests_nccl_on_cpu_LDADD = src/compat/nccl/libnccl.la $(CPU_DEVICE_LIBS)
-tests_nccl_refusals_LDFLAGS = $(WITH_OUR_NCCL)
+tests_nccl_refusals_LDFLAGS = $(OWN_COPY_FIRST)
 tests_nccl_refusals_LDADD = src/compat/nccl/libnccl.la $(CPU_DEVICE_LIBS)
 
 if HAVE_CUDA
 check_PROGRAMS += tests/nccl/on_gpu
 TESTS += tests/nccl/on_gpu
 tests_nccl_on_gpu_SOURCES = tests/nccl/on_gpu.cu $(NCCL_CASES) $(GPU_TEST_SUPPORT)
-tests_nccl_on_gpu_LDFLAGS = $(WITH_OUR_NCCL)
+tests_nccl_on_gpu_LDFLAGS = $(OWN_COPY_FIRST)
 tests_nccl_on_gpu_LDADD = src/compat/nccl/libnccl.la $(GPU_TEST_LIBS)
 endif

@@ -11,7 +11,7 @@ TESTS += $(SHORTAGE_TESTS)
 
 tests_shortage_calls_LDADD = $(SWEEP_LIBS)
 tests_shortage_mpi_LDADD = src/compat/mpi/libmpi_abi.la $(SWEEP_LIBS)
-tests_shortage_nccl_LDFLAGS = $(WITH_OUR_NCCL)
+tests_shortage_nccl_LDFLAGS = $(OWN_COPY_FIRST)
 tests_shortage_nccl_LDADD = src/compat/nccl/libnccl.la $(SWEEP_LIBS)
 tests_shortage_setup_LDADD = $(SWEEP_LIBS)
 tests_shortage_starved_LDADD = $(SWEEP_LIBS)

@@ -21,14 +21,25 @@ static void expect_culprit(rondo_status status)
     EXPECT_MESSAGE("pid %d), there is no memory", rank_pid(CULPRIT));
 }
 
-static void expect_all_survive(const struct rank *self)
+static bool shrinks(const struct rank *self)
 {
     rondo_comm *rest;
-    starve(self, STARVE_NONE);
-    EXPECT_OK(rondo_comm_shrink(self->comm, NULL, 0, &rest, rondo_now()));
-    EXPECT(rondo_size(rest) == self->size);
-    EXPECT_OK(rondo_barrier(rest, rondo_now()));
+    rondo_status status = rondo_comm_shrink(self->comm, NULL, 0, &rest, rondo_now());
+    EXPECT(status || rondo_size(rest) == self->size);
+    status = status ? status : rondo_barrier(rest, rondo_now());
+    if (status)
+        expect_culprit(status);
+    bool failed = rank_any(self, status != RONDO_OK);
     EXPECT_OK(rondo_comm_free(&rest));
+    return !failed;
+}
+
+/* A slow monitor may tell of the shortage once more after it has ended. */
+static void expect_all_survive(const struct rank *self)
+{
+    starve(self, STARVE_NONE);
+    bool shrunk = shrinks(self);
+    EXPECT(shrunk || shrinks(self));
 }
 
 /* The monitors show each other their ranks' calls. */

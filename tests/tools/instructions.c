@@ -8,6 +8,7 @@
 #include "tests/support/ranks.h"
 #include "tests/tools/stepper.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,6 +20,9 @@
 enum { WARM_CALLS = 56, ONCE = 1, SERIES = 16 };
 
 enum { COUNT = 2, SLACK_PERCENT = 25, TAG = 0 };
+
+/* Where there is a CUDA driver, it is asked about each of two buffers. */
+enum { ASKING_THE_DRIVER = 2 * 110 };
 
 static const size_t counts[] = {COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, COUNT};
 
@@ -162,6 +166,7 @@ static struct steps count_calls(const struct rank *self, const struct counted *c
 static bool is_lean(const struct counted *counted, int ranks, struct steps sum)
 {
     long known = ranks == 2 ? counted->on_2_ranks : counted->on_8_ranks;
+    known += dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) ? ASKING_THE_DRIVER : 0;
     long most = known * (100 + SLACK_PERCENT) / 100, mean = sum.instructions / counted->times;
     printf("%s: %ld instructions a call, of %ld allowed; in %d call(s), %ld atomics, %ld mutexes, "
            "%ld allocations, %ld system calls\n",

@@ -24,6 +24,7 @@ tests_topology_communicators_LDADD = libblueprint.la $(RANKS_LIBS)
 EXTRA_tests_topology_communicators_DEPENDENCIES = plugins/rondo-cpu.la \
 	tests/topology/with_bus_ids.la
 
+tests_topology_nvml_LDFLAGS = $(OWN_COPY_FIRST)
 tests_topology_nvml_LDADD = $(TOPOLOGY_LIBS) tests/topology/libnvidia-ml.la
 
 tests_topology_recorded_LDADD = $(TOPOLOGY_LIBS)
