@@ -6,7 +6,7 @@ import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .rows import MPI, NCCL, ROWS, USUAL_SIZES, Row
+from .rows import MPI, NCCL, OVER_TCP, ROWS, USUAL_SIZES, Row
 from .sizes import read_sizes
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -43,9 +43,10 @@ def _rows(text: str) -> list[Row]:
 
 
 def _peers(text: str) -> list[str]:
+    known = dict.fromkeys(NCCL + MPI + OVER_TCP)
     for name in text.split(","):
-        if name not in NCCL + MPI:
-            names = ", ".join(NCCL + MPI)
+        if name not in known and not name.startswith("rondo:"):
+            names = ", ".join([*known, "rondo:ALGORITHM"])
             raise argparse.ArgumentTypeError(f"there is no peer '{name}'; choose from {names}")
     return text.split(",")
 
