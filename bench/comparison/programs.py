@@ -22,7 +22,7 @@ SETTINGS = {
     "rondo-slots": ["RONDO_DIRECT_COPY=0"],
     "ob1": ["OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm"],
     "ucx": UCX,
-    # Over TCP each makes large calls over twice as fast.
+    # Over TCP these save large calls most of their system calls, and a copy.
     "ucx-tuned": [*UCX, "UCX_TCP_TX_SEG_SIZE=64K", "UCX_RNDV_SCHEME=put_zcopy"],
     "ucc": [*UCX, "OMPI_MCA_coll_ucc_enable=1", "OMPI_MCA_coll_ucc_priority=100"],
     "mpich": ["MPIR_CVAR_CH4_CMA_ENABLE=1"],
