@@ -282,6 +282,22 @@ static void from_host(rank *self)
     workspace_close(self, space);
 }
 
+/* The message is the job's first from the host, so its connection is made while the stream waits.
+ */
+static void past_waiting_stream(rank *self)
+{
+    workspace space = workspace_open(self, SMALL);
+    int word = self->rank == 0 ? 42 : 0;
+    if (self->rank == 1)
+        EXPECT_OK(rondo_recv(&word, 1, RONDO_INT32, 0, 0, nullptr, self->comm, rondo_now()));
+    gather_on_stream(space, {SMALL, 1}, self->comm);
+    if (self->rank == 0)
+        EXPECT_OK(rondo_send(&word, 1, RONDO_INT32, 1, 0, self->comm, rondo_now()));
+    EXPECT_OK(rondo_comm_sync(self->comm));
+    EXPECT(word == 42);
+    workspace_close(self, space);
+}
+
 #define EACH_PATH "2 threads; 2 processes; 2 processes" UCX
 
 static const test tests[] = {
@@ -291,6 +307,8 @@ static const test tests[] = {
      "1 bare thread"},
     {"a tag or size that differs is a mismatch, and no receive is a timeout", failures, EACH_PATH},
     {"host-ordered messages between device buffers arrive, or are truncated", from_host, EACH_PATH},
+    {"a message in host memory passes a collective that waits on a stream", past_waiting_stream,
+     "2 processes; 2 processes" UCX "; 2 processes RONDO_NODE_SIZE=1"},
 };
 
 int main(int argc, char **argv)

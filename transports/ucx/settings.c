@@ -135,6 +135,16 @@ static ucs_status_t leave_deaths_to_monitor(ucp_config_t *config)
                : ucp_config_modify(config, "KEEPALIVE_INTERVAL", "inf");
 }
 
+/* To learn how it would get fragments on the GPU, UCX allocates and frees one as it makes its first
+ * endpoint. That waits for every stream, even one that waits for the endpoint's first message. */
+static ucs_status_t keep_fragments_on_host(ucp_config_t *config)
+{
+    bool chosen = getenv("UCX_RNDV_FRAG_MEM_TYPES") || getenv("UCX_RNDV_FRAG_MEM_TYPE");
+    return chosen || ucx_is_older_than(18)
+               ? UCS_OK
+               : ucp_config_modify(config, "RNDV_FRAG_MEM_TYPES", "host");
+}
+
 ucs_status_t ucx_settings_adjust(ucp_config_t *config, bool without_cuda, const char *devices)
 {
     char *transports = configured(config, "UCX_TLS");
@@ -145,6 +155,8 @@ ucs_status_t ucx_settings_adjust(ucp_config_t *config, bool without_cuda, const 
     ucs_status_t status = spare_dev_shm(config);
     if (status == UCS_OK)
         status = leave_deaths_to_monitor(config);
+    if (status == UCS_OK)
+        status = keep_fragments_on_host(config);
     /* With no CUDA transport UCX closes its CUDA memory domains too, and detects no memory types.
      */
     if (status == UCS_OK && without_cuda)
