@@ -223,6 +223,8 @@ static rondo_status start_engine(struct attachment *at)
         layout_free(layout);
         return status;
     }
+    if (far && at->shape.proxy_on_device)
+        ucx_link_show_device(far, at->device);
     return stream_engine_start(at->engine, layout, far, find_company(at));
 }
 

@@ -104,6 +104,11 @@ static rondo_status read_direct_copy(struct settings *settings, const char *valu
     return read_switch(&settings->direct_copy, value);
 }
 
+static rondo_status read_gpu_bounce(struct settings *settings, const char *value)
+{
+    return read_switch(&settings->gpu_bounce, value);
+}
+
 static rondo_status read_reproducible(struct settings *settings, const char *value)
 {
     return read_switch(&settings->reproducible, value);
@@ -243,6 +248,7 @@ static const struct setting {
     {"progress_thread", read_progress_thread, "0"},
     {"priority", read_priority, "normal"},
     {"gpu_share", read_gpu_share, "auto"},
+    {"gpu_bounce", read_gpu_bounce, "1"},
     {"node_size", read_node_size, "auto"},
     {"proxy_memory", read_proxy_memory, "host"},
     {"interface", read_interface, ""},

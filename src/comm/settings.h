@@ -13,7 +13,7 @@ enum { SETTING_TEXT_BYTES = 32, TOPOLOGY_PATH_BYTES = 1024 };
 struct settings {
     _Atomic double timeout;
     atomic_int algorithm;
-    atomic_bool direct_copy, reproducible, progress_thread;
+    atomic_bool direct_copy, gpu_bounce, reproducible, progress_thread;
     atomic_bool urgent; /* the priority is high */
     unsigned transports;
     int node_size; /* the most ranks that count as one node, or 0 for any number */

@@ -258,9 +258,12 @@ static rondo_status open_links(struct setup *setup, enum ucx_network use, int fi
     /* The proxy lends its own buffers and keeps no call waiting, so a stopped rank gets its time.
      */
     ucx_mute_test *is_mute = use == UCX_FOR_CALLS ? health_is_mute : health_is_dead;
-    for (int i = 0; i < count && !status; i++)
+    for (int i = 0; i < count && !status; i++) {
         status = ucx_link_open(wiring.network, link_id(comm, first + i), comm->rank, comm->size,
                                wiring.processes, &comm->fault, is_mute, &links[i]);
+        if (!status && !setup->settings.gpu_bounce)
+            ucx_link_forgo_bounces(links[i]);
+    }
     free(wiring.offers);
     free(wiring.processes);
     return status;

@@ -58,3 +58,8 @@ void memory_leave(void)
 {
     device_table()->leave();
 }
+
+rondo_status memory_allocate(size_t bytes, void **address)
+{
+    return device_table()->allocate(bytes, address);
+}

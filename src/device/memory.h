@@ -50,4 +50,7 @@ static inline rondo_status memory_copy(void *to, struct memory to_memory, const 
 rondo_status memory_enter(int device);
 void memory_leave(void);
 
+/* On the GPU that the thread has entered. */
+rondo_status memory_allocate(size_t bytes, void **address);
+
 #endif

@@ -12,6 +12,7 @@ static void bad_variables(struct rank *self)
     static const struct {
         const char *name, *value, *wanted;
     } cases[] = {{"RONDO_REPRODUCIBLE", "maybe", "0 or 1"},
+                 {"RONDO_GPU_BOUNCE", "2", "0 or 1"},
                  {"RONDO_PROXY_MEMORY", "disk", "host or device"},
                  {"RONDO_INTERFACE", TOO_LONG TOO_LONG TOO_LONG, "network interface"},
                  {"RONDO_LOG", "loud", "debug"}};

@@ -163,12 +163,14 @@ static const test tests[] = {
      "1,2,3,4,8 threads; 2,3,4,8 processes; 3,8 threads RONDO_DIRECT_COPY=0;"
      "2,3,4,8 threads" UCX "; 2,3,4,8 processes" UCX},
     {"each algorithm is right from the host at every size", sweep_by_host,
-     "3 threads; 4 processes; 2 unattached processes; 3 threads" UCX "; 2 processes" UCX},
+     "3 threads; 4 processes; 2 unattached processes; 3 threads" UCX "; 2,3 processes" UCX
+     "; 2 processes RONDO_GPU_BOUNCE=0" UCX},
     {"pinned, managed and pool memory work, alone and mixed", kinds_of_memory, EACH_PATH},
     {"pageable memory is refused on a stream and taken from the host", pageable_beside_device,
      "2 threads"},
     {"back-to-back calls need no sync, on one stream or two", back_to_back,
-     EACH_PATH "; 3 threads RONDO_DIRECT_COPY=0"},
+     EACH_PATH "; 3 threads RONDO_DIRECT_COPY=0; 2 processes RONDO_PROXY_MEMORY=device" UCX
+               "; 2 processes RONDO_PROXY_MEMORY=device RONDO_GPU_BOUNCE=0" UCX},
 };
 
 int main(int argc, char **argv)

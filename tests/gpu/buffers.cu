@@ -94,6 +94,48 @@ static void run_round(const rank *self, const void *shared, unsigned round)
     give_back(from, data, bytes, space);
 }
 
+static void use_in_every_way(const rank *self, const workspace &space, unsigned seed)
+{
+    for (rondo_when when : {rondo_now(), rondo_on(space.stream)}) {
+        const gather call = {space.largest, seed++};
+        gather_prepare(space, call);
+        workspace_verify(space);
+        EXPECT_OK(gather_call(space, call, self->comm, when));
+        gather_check(space, call);
+        const letter mail = {1 - self->rank, space.largest, seed++};
+        self->rank ? letter_await(space, mail) : letter_write(space, mail);
+        workspace_verify(space);
+        EXPECT_OK(self->rank ? letter_receive(space, mail, self->comm, when)
+                             : letter_send(space, mail, self->comm, when));
+        if (self->rank)
+            letter_check(space, mail);
+        workspace_verify(space);
+    }
+}
+
+/* A mapping holds the whole of an allocation, however little of it was sent. So one measure tells
+ * it from what Rondo keeps for itself, and from what other programs take meanwhile. No call comes
+ * before the first, since UCX treats the first buffer that it sees apart. */
+static void freed_memory_returns(rank *self)
+{
+    constexpr size_t ALLOCATION = 1024 * MIB;
+    workspace own = workspace_open(self, 40 * MIB + 8), space = own;
+    for (source from : {MALLOC, RONDO_ALLOC, POOL, SEGMENTS}) {
+        expect_context("source %d", from);
+        unsigned char *data = take(from, ALLOCATION, space);
+        space.in = data + GUARD_BYTES;
+        space.out = space.in + ALLOCATION / 2;
+        use_in_every_way(self, space, 4 * from);
+        long before = free_gpu_memory(self);
+        give_back(from, data, ALLOCATION, space);
+        long returned = free_gpu_memory(self) - before;
+        size_t freed = ALLOCATION * (gpu_of(0) == gpu_of(1) ? 2 : 1);
+        if (returned < (long)(freed - ALLOCATION / 2))
+            FAIL("of %zu MiB that were freed, %ld came back", freed / MIB, returned / (long)MIB);
+    }
+    workspace_close(self, own);
+}
+
 template <int> __global__ static void newcomer()
 {
 }
@@ -142,6 +184,9 @@ static void any_buffer(rank *self)
 }
 
 static const test tests[] = {
+    {"memory that has been sent and received is free as soon as it is freed", freed_memory_returns,
+     "2 threads; 2 processes; 2 threads" UCX "; 2 processes" UCX
+     "; 2 processes RONDO_NODE_SIZE=1; 2 processes UCX_TLS=^cuda_ipc" UCX},
     {"a free or a first launch never blocks a call, and freed buffers leave nothing behind",
      any_buffer, "2 threads; 2 processes; 2 threads" UCX "; 2 processes" UCX},
 };

@@ -103,7 +103,7 @@ int gpu_of(int rank)
     return rank % count;
 }
 
-static long free_memory(const rank *self)
+long free_gpu_memory(const rank *self)
 {
     size_t available, total;
     rank_barrier(self);
@@ -120,10 +120,10 @@ void expect_level_memory(const rank *self, round_function *run, const void *argu
     while (round < warm_up)
         run(self, argument, round++);
     for (int tries = 0; tries < 3; tries++) {
-        long before = free_memory(self);
+        long before = free_gpu_memory(self);
         for (unsigned i = 0; i < rounds; i++)
             run(self, argument, round++);
-        long lost = before - free_memory(self);
+        long lost = before - free_gpu_memory(self);
         if (!rank_any(self, lost > (long)(2 * MIB)))
             return;
         printf("%u rounds took %ld bytes of GPU memory\n", rounds, lost);

@@ -13,6 +13,9 @@ void expect_cuda(const char *file, int line, const char *call, cudaError_t error
 int gpu_count();
 int gpu_of(int rank);
 
+/* Of the whole GPU, once all ranks have come here. */
+long free_gpu_memory(const rank *self);
+
 /* Fails if that many rounds, after those of the warm-up, take GPU memory. All ranks call it. */
 using round_function = void(const rank *self, const void *argument, unsigned round);
 void expect_level_memory(const rank *self, round_function *run, const void *argument,

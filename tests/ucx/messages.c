@@ -168,7 +168,7 @@ static void staged_fetch(int rank)
     await_message(&link, edge.peer, MIB);
     while (!link.operations->fetch(link.link, edge, incoming[rank], device))
         link_poll(&link);
-    EXPECT(copies_to_device == 1 && holds_next_message(&link, edge.peer, incoming[rank], MIB));
+    EXPECT(gpu.copies_in == 1 && holds_next_message(&link, edge.peer, incoming[rank], MIB));
     link.operations->release(link.link, edge);
     link_settle(&link);
     link.operations->close(link.link);

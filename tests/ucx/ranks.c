@@ -32,7 +32,8 @@ static struct board {
 static const struct scenario *current;
 static uint64_t processes[MOST_RANKS];
 static _Thread_local int own_rank;
-atomic_int copies_to_device;
+static _Thread_local int devices_entered;
+struct stand_in gpu;
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -53,9 +54,10 @@ const char *__lsan_default_options(void)
 rondo_status memory_copy_with_device(void *to, struct memory to_memory, const void *from,
                                      struct memory from_memory, size_t bytes)
 {
-    EXPECT(memory_on_device(to_memory) && !memory_on_device(from_memory));
     memcpy(to, from, bytes);
-    copies_to_device++;
+    gpu.copies_in += !memory_on_device(from_memory);
+    gpu.copies_out += !memory_on_device(to_memory);
+    gpu.copies_within += memory_on_device(from_memory) && memory_on_device(to_memory);
     return RONDO_OK;
 }
 
@@ -66,12 +68,26 @@ bool memory_is_foreign(void)
 
 rondo_status memory_enter(int device)
 {
-    return FAIL(RONDO_ERROR_DEVICE, "there is no GPU %d", device);
+    (void)device;
+    devices_entered++;
+    return RONDO_OK;
 }
 
 void memory_leave(void)
 {
-    EXPECT(!"a GPU was entered");
+    EXPECT(devices_entered-- > 0);
+}
+
+/* Mapped, so that the leak checker passes over one that is abandoned. */
+rondo_status memory_allocate(size_t bytes, void **address)
+{
+    EXPECT(devices_entered > 0);
+    if (gpu.full)
+        return FAIL(RONDO_ERROR_NO_MEMORY, "the GPU is full");
+    *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(*address != MAP_FAILED);
+    gpu.allocations++;
+    return RONDO_OK;
 }
 
 void expect(bool holds, const char *condition, const char *file, int line)
@@ -314,11 +330,20 @@ void send_copy(struct test_link *link, int to, size_t bytes)
         poll_in_health(link);
 }
 
+bool try_lend(struct test_link *link, int to, unsigned char *buffer, size_t bytes)
+{
+    struct signature signature = write_next_message(link, to, buffer, bytes);
+    bool lent = link->operations->lend(link->link, (struct edge){.peer = to}, &signature, buffer,
+                                       link->memory, bytes);
+    link->sent[to] -= !lent;
+    return lent;
+}
+
 void send_lent(struct test_link *link, int to, unsigned char *buffer, size_t bytes)
 {
     struct signature signature = write_next_message(link, to, buffer, bytes);
     while (!link->operations->lend(link->link, (struct edge){.peer = to}, &signature, buffer,
-                                   (struct memory){0}, bytes))
+                                   link->memory, bytes))
         poll_in_health(link);
 }
 
@@ -338,7 +363,7 @@ void receive(struct test_link *link, int from, void *to, size_t bytes)
     struct edge edge = {.peer = from};
     const void *data = await_message(link, from, bytes).data;
     if (!data) {
-        while (!link->operations->fetch(link->link, edge, to, (struct memory){0}))
+        while (!link->operations->fetch(link->link, edge, to, link->memory))
             poll_in_health(link);
         data = to ? to : await_message(link, from, bytes).data;
     }

@@ -28,6 +28,7 @@ struct test_link {
     const struct link_operations *operations;
     atomic_int suspect; /* a rank, or -1 */
     bool knows_peer_is_mute;
+    struct memory memory; /* where the buffers that are lent and fetched to are said to lie */
     uint32_t sent[MOST_RANKS], received[MOST_RANKS];
 };
 
@@ -47,6 +48,7 @@ void link_fail(struct test_link *link);
 /* An edge's nth message has a signature and contents that depend on n. */
 bool try_copy(struct test_link *link, int to, size_t bytes);
 void send_copy(struct test_link *link, int to, size_t bytes);
+bool try_lend(struct test_link *link, int to, unsigned char *buffer, size_t bytes);
 void send_lent(struct test_link *link, int to, unsigned char *buffer, size_t bytes);
 struct arrival await_message(struct test_link *link, int from, size_t bytes);
 bool holds_next_message(const struct test_link *link, int from, const void *data, size_t bytes);
@@ -54,7 +56,10 @@ bool holds_next_message(const struct test_link *link, int from, const void *data
 /* What must be fetched goes to `to`, or with NULL to the link's buffer. */
 void receive(struct test_link *link, int from, void *to, size_t bytes);
 
-/* The stand-in for a GPU is host memory. This counts the copies made to it. */
-extern atomic_int copies_to_device;
+/* The stand-in for a GPU is host memory. */
+extern struct stand_in {
+    atomic_int copies_in, copies_out, copies_within, allocations;
+    atomic_bool full;
+} gpu;
 
 #endif

@@ -1,4 +1,5 @@
 libtransports_la_SOURCES += \
+	transports/ucx/bounce.c transports/ucx/bounce.h \
 	transports/ucx/connection.c transports/ucx/connection.h \
 	transports/ucx/context.c transports/ucx/context.h \
 	transports/ucx/delivery.c transports/ucx/delivery.h \

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/error.h"
+#include "transports/ucx/printout.h"
 #include "transports/ucx/transfer.h"
 
 #include <stdlib.h>
@@ -98,6 +99,29 @@ ucs_status_t ucx_connection_use(struct connection *connection)
     if (connection->generation == 0 && !connection->starved)
         make_endpoint(connection);
     return connection->loss;
+}
+
+char *ucx_connection_describe(const struct connection *connection)
+{
+    struct printout printout;
+    if (!printout_open(&printout))
+        return NULL;
+    if (connection && connection->endpoint)
+        ucp_ep_print_info(connection->endpoint, printout.stream);
+    return printout_close(&printout);
+}
+
+bool ucx_connection_maps(struct connection *connection)
+{
+    if (connection->loopback)
+        return false;
+    if (connection->mapping == MAPPING_UNKNOWN && connection->endpoint) {
+        char *lanes = ucx_connection_describe(connection);
+        if (lanes)
+            connection->mapping = strstr(lanes, ":cuda_ipc/") ? MAPPING_BY_CUDA_IPC : MAPPING_NONE;
+        free(lanes);
+    }
+    return connection->mapping != MAPPING_NONE;
 }
 
 void ucx_connection_cut(struct connection *connection, ucs_status_t cause)

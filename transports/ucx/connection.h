@@ -21,6 +21,7 @@ struct connection {
     bool reconnecting;   /* the peer has yet to answer */
     bool answered;       /* once, so that there is a way to it and back */
     bool silent;         /* ucx_reaches has waited for it in vain, and does not wait again */
+    enum { MAPPING_UNKNOWN, MAPPING_NONE, MAPPING_BY_CUDA_IPC } mapping;
     char address[];
 };
 
@@ -29,6 +30,13 @@ struct connection *ucx_connection_find(struct network *network, uint64_t process
 
 /* Makes the first endpoint if need be. Anything but UCS_OK lasts until a later link reconnects. */
 ucs_status_t ucx_connection_use(struct connection *connection);
+
+/* UCX's own lines about the endpoint, if there is one. The caller frees them. NULL if there is no
+ * memory. */
+char *ucx_connection_describe(const struct connection *connection);
+
+/* Whether the peer's UCX may map the GPU buffers that this one's is given. True when in doubt. */
+bool ucx_connection_maps(struct connection *connection);
 
 /* Ends every request on it, those of other links too. */
 void ucx_connection_cut(struct connection *connection, ucs_status_t cause);

@@ -143,6 +143,18 @@ bool ucx_context_has_nic(ucp_context_h context, const char *nic)
     return found;
 }
 
+/* UCX has looked at the memory even if it then cannot register it. */
+void ucx_context_inspect(ucp_context_h context, void *address, size_t bytes)
+{
+    const ucp_mem_map_params_t parameters = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                           UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+                                             .address = address,
+                                             .length = bytes};
+    ucp_mem_h registration;
+    if (ucp_mem_map(context, &parameters, &registration) == UCS_OK)
+        ucp_mem_unmap(context, registration);
+}
+
 void ucx_list_ports(const char *nic, char *devices, size_t room)
 {
     static const char folder[] = "/sys/class/infiniband/";

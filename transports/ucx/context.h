@@ -10,6 +10,9 @@ rondo_status ucx_context_open(bool without_cuda, const char *devices, ucp_contex
 bool ucx_context_has_cuda(ucp_context_h context);
 bool ucx_context_has_nic(ucp_context_h context, const char *nic);
 
+/* Makes UCX find out what memory that is, as it does of any GPU buffer that it is to move. */
+void ucx_context_inspect(ucp_context_h context, void *address, size_t bytes);
+
 /* UCX's own lines, which name each as "tcp/eth1" or "rc_mlx5/mlx5_0:1". The caller frees them.
  * NULL if there is no memory. */
 char *ucx_context_resources(ucp_context_h context);

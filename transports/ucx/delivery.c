@@ -74,6 +74,7 @@ static void finish_send(struct transfer *message)
             ucx_edge_break(edge, "send to", ucs_status_string(message->status));
         else if (message->header.kind == WIRE_LENT && !edge->link->abandoned)
             ucx_edge_notify(edge, WIRE_VOUCH, message->header.sequence);
+        edge->bouncing -= message->header.kind == WIRE_LENT && message->buffer;
         ucx_edge_end(edge, message->header.kind);
     }
     ucx_transfer_free(message);

@@ -14,6 +14,7 @@ struct ucx_edge {
     uint16_t next_sent;
     uint32_t spent, refunded; /* the cost of all that was sent, and of what the peer has released */
     unsigned borrowing;       /* lends and fetches under way, which touch the caller's buffers */
+    unsigned bouncing;        /* lends under way that went to a buffer of the link's */
     atomic_uint unsettled;    /* its share of the link's, and ordered like it */
     bool has_lent;
 
@@ -46,6 +47,7 @@ struct ucx_link {
     const uint64_t *processes;
     struct fault *fault;
     ucx_mute_test *is_mute;
+    bool never_bounces;
 
     /* Sends and fetches under way. Lowered with release, after `stopped` is set for one that
      * failed; `settled` acquires it. */

@@ -1,5 +1,6 @@
 /* A link over UCX: sends within the edge's window, and shows and fetches what has arrived. */
 #include "base/error.h"
+#include "transports/ucx/context.h"
 #include "transports/ucx/edges.h"
 #include "transports/ucx/ending.h"
 
@@ -77,12 +78,26 @@ static void commit(struct link *base, struct edge edge, const struct signature *
     ucx_unlock(link->network);
 }
 
-static size_t would_borrow(struct link *base, struct edge edge, struct memory memory, size_t bytes)
+/* Whether UCX, if it takes GPU buffers, must not be given this one. */
+static bool needs_bounce(const struct ucx_edge *edge, struct memory memory)
 {
-    (void)edge;
-    bool borrows =
-        memory_on_device(memory) ? link_of(base)->network->has_cuda : bytes >= LEND_THRESHOLD;
-    return borrows ? min_size(bytes, WIRE_LEND_LIMIT) : 0;
+    return memory_on_device(memory) && !edge->link->never_bounces &&
+           ucx_connection_maps(edge->connection);
+}
+
+static size_t would_borrow(struct link *base, struct edge to, struct memory memory, size_t bytes)
+{
+    struct ucx_link *link = link_of(base);
+    if (memory_on_device(memory) ? !link->network->has_cuda : bytes < LEND_THRESHOLD)
+        return 0;
+    bool bounces = false;
+    if (memory_on_device(memory) && bytes > BOUNCE_BYTES && !ucx_link_failed(link)) {
+        ucx_lock(link->network);
+        const struct ucx_edge *edge = ucx_edge_get(link, to.peer);
+        bounces = edge && needs_bounce(edge, memory);
+        ucx_unlock(link->network);
+    }
+    return min_size(bytes, bounces ? BOUNCE_BYTES : WIRE_LEND_LIMIT);
 }
 
 /* UCX calls the driver on a GPU buffer as soon as it is given one. */
@@ -100,6 +115,44 @@ static void leave_memory(struct memory memory)
         memory_leave();
 }
 
+/* Gives the message a bounce buffer, and lets go of the lock while it copies the data there. False
+ * while the edge has no room, and once the link has failed. */
+static bool fill_bounce(struct transfer *message, const void *data, struct memory memory)
+{
+    struct ucx_edge *edge = message->edge;
+    if (edge->bouncing == BOUNCES_PER_EDGE)
+        return false;
+    if (!ucx_transfer_add_bounce(message, memory.device)) {
+        ucx_link_lacks_memory(edge->link);
+        return false;
+    }
+    ucx_unlock(message->network);
+    rondo_status status =
+        memory_copy(message->buffer, ucx_transfer_memory(message), data, memory, message->bytes);
+    if (status != RONDO_OK)
+        ucx_link_raise(edge->link, status);
+    ucx_lock(message->network);
+    edge->bouncing += status == RONDO_OK;
+    return status == RONDO_OK;
+}
+
+static bool send_loan(struct ucx_link *link, int peer, const struct signature *signature,
+                      const void *data, struct memory memory, size_t bytes)
+{
+    struct transfer *message = new_message(link, peer, WIRE_LENT, bytes);
+    if (!message)
+        return false;
+    if (!needs_bounce(message->edge, memory)) {
+        send_message(message, signature, data, memory);
+    } else if (fill_bounce(message, data, memory)) {
+        send_message(message, signature, message->buffer, ucx_transfer_memory(message));
+    } else {
+        ucx_transfer_free(message);
+        return false;
+    }
+    return true;
+}
+
 static bool lend(struct link *base, struct edge edge, const struct signature *signature,
                  const void *data, struct memory memory, size_t bytes)
 {
@@ -107,12 +160,10 @@ static bool lend(struct link *base, struct edge edge, const struct signature *si
     if (!enter_memory(link, memory))
         return false;
     ucx_lock(link->network);
-    struct transfer *message = new_message(link, edge.peer, WIRE_LENT, bytes);
-    if (message)
-        send_message(message, signature, data, memory);
+    bool sent = send_loan(link, edge.peer, signature, data, memory, bytes);
     ucx_unlock(link->network);
     leave_memory(memory);
-    return message != NULL;
+    return sent;
 }
 
 /* Notices may still be on their way out. The tending thread sees to those. */
@@ -166,21 +217,27 @@ static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
     return message != NULL;
 }
 
+/* Gives the message a buffer, unless UCX may write to `to` itself. False if there is no memory. */
+static bool prepare_landing(const struct ucx_edge *edge, struct transfer *message, const void *to,
+                            struct memory memory)
+{
+    if (!to || (memory_on_device(memory) && !message->network->has_cuda))
+        return ucx_transfer_add_buffer(message);
+    return !needs_bounce(edge, memory) || ucx_transfer_add_bounce(message, memory.device);
+}
+
 static void start_fetch(struct ucx_edge *edge, struct transfer *message, void *to,
                         struct memory memory)
 {
-    if (!to || (memory_on_device(memory) && !message->network->has_cuda)) {
-        if (!ucx_transfer_add_buffer(message)) {
-            ucx_link_lacks_memory(edge->link);
-            return;
-        }
-        to = message->buffer;
-        memory = (struct memory){0};
-    }
     if (!enter_memory(edge->link, memory))
         return;
-    ucx_edge_begin(edge, message);
-    ucx_transfer_fetch(message, to, memory);
+    if (prepare_landing(edge, message, to, memory)) {
+        ucx_edge_begin(edge, message);
+        ucx_transfer_fetch(message, message->buffer ? message->buffer : to,
+                           message->buffer ? ucx_transfer_memory(message) : memory);
+    } else {
+        ucx_link_lacks_memory(edge->link);
+    }
     leave_memory(memory);
 }
 
@@ -220,7 +277,8 @@ static bool fetch(struct link *base, struct edge from, void *to, struct memory m
     if (!to)
         message->data = message->buffer;
     else if (message->buffer)
-        status = memory_copy(to, memory, message->buffer, (struct memory){0}, message->bytes);
+        status =
+            memory_copy(to, memory, message->buffer, ucx_transfer_memory(message), message->bytes);
     if (status != RONDO_OK)
         ucx_link_raise(link, status);
     message->delivered = status == RONDO_OK;
@@ -301,6 +359,24 @@ rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int s
     rondo_status status = open_link(network, id, rank, size, processes, fault, is_mute, link);
     ucx_unlock(network);
     return status;
+}
+
+void ucx_link_forgo_bounces(struct link *link)
+{
+    link_of(link)->never_bounces = true;
+}
+
+void ucx_link_show_device(struct link *link, int device)
+{
+    struct network *network = link_of(link)->network;
+    ucx_lock(network);
+    struct bounce *bounce =
+        network->has_cuda ? ucx_bounce_take(&network->spare_bounces, device, 1) : NULL;
+    if (bounce) {
+        ucx_context_inspect(network->context, bounce->data, bounce->bytes);
+        ucx_bounce_give(&network->spare_bounces, bounce);
+    }
+    ucx_unlock(network);
 }
 
 struct link *ucx_link_lookup(uint64_t id, int rank)

@@ -2,6 +2,7 @@
 #ifndef RONDO_TRANSPORTS_UCX_NETWORK_H
 #define RONDO_TRANSPORTS_UCX_NETWORK_H
 
+#include "transports/ucx/bounce.h"
 #include "transports/ucx/doors.h"
 #include "transports/ucx/pool.h"
 #include "transports/ucx/ucx.h"
@@ -35,6 +36,7 @@ struct network {
     struct connection *connections[NETWORK_BUCKETS];
     struct ucx_link *links[NETWORK_BUCKETS];
     struct ucx_pool pool;
+    struct bounce *spare_bounces;
 
     /* UCX's callbacks only add to these lists. They are handled once UCX has returned, where it is
      * safe to send, to connect and to close. */

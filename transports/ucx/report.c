@@ -6,9 +6,7 @@
 #include "transports/ucx/connection.h"
 #include "transports/ucx/context.h"
 #include "transports/ucx/edges.h"
-#include "transports/ucx/printout.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,15 +74,11 @@ rondo_status ucx_list_resources(const struct network *network, char *text, size_
 
 static char *describe_endpoint(const struct ucx_link *link, int peer)
 {
-    struct printout printout;
-    if (!printout_open(&printout))
-        return NULL;
     ucx_lock(link->network);
-    const struct connection *connection = ucx_connection_find(link->network, link->processes[peer]);
-    if (connection && connection->endpoint)
-        ucp_ep_print_info(connection->endpoint, printout.stream);
+    char *lines =
+        ucx_connection_describe(ucx_connection_find(link->network, link->processes[peer]));
     ucx_unlock(link->network);
-    return printout_close(&printout);
+    return lines;
 }
 
 rondo_status ucx_list_lanes(struct link *link, int peer, char *text, size_t bytes)

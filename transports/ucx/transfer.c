@@ -28,12 +28,26 @@ bool ucx_transfer_add_buffer(struct transfer *transfer)
     return transfer->buffer != NULL;
 }
 
+bool ucx_transfer_add_bounce(struct transfer *transfer, int device)
+{
+    transfer->bounce = ucx_bounce_take(&transfer->network->spare_bounces, device, transfer->bytes);
+    if (!transfer->bounce)
+        return ucx_transfer_add_buffer(transfer);
+    transfer->buffer = transfer->bounce->data;
+    return true;
+}
+
 void ucx_transfer_free(struct transfer *transfer)
 {
     struct network *network = transfer->network;
     if (transfer->descriptor)
         ucp_am_data_release(network->worker, transfer->descriptor);
-    if (transfer->buffer)
+    /* Closing an endpoint does not stop a peer that writes through its own mapping. */
+    if (transfer->bounce && transfer->stage == STAGE_FETCHED && transfer->status != UCS_OK)
+        ucx_bounce_abandon(transfer->bounce);
+    else if (transfer->bounce)
+        ucx_bounce_give(&network->spare_bounces, transfer->bounce);
+    else if (transfer->buffer)
         ucx_pool_give(&network->pool, transfer->buffer, transfer->bytes);
     ucx_pool_give(&network->pool, transfer, sizeof *transfer);
 }

@@ -23,7 +23,8 @@ struct transfer {
     struct ucx_edge *edge; /* NULL for a notice */
     struct wire_header header;
     size_t bytes;
-    void *buffer;     /* from the pool */
+    void *buffer; /* from the pool, or its bounce's */
+    struct bounce *bounce;
     void *descriptor; /* UCX's: the data of a large eager message, or a rendezvous not yet begun */
     const void *data; /* what `peek` shows; once it is queued, only its link's thread uses this */
     void *request;
@@ -40,6 +41,18 @@ ucs_status_t ucx_transfers_listen(struct network *network);
 struct transfer *ucx_transfer_new(struct network *network, size_t bytes);
 bool ucx_transfer_add_buffer(struct transfer *transfer);
 void ucx_transfer_free(struct transfer *transfer);
+
+/* Adds a buffer on that GPU, which has been entered, or on the host if the message is too large for
+ * a bounce buffer or the GPU is full. False if there is no memory there either. */
+bool ucx_transfer_add_bounce(struct transfer *transfer, int device);
+
+/* Where its buffer lies. It needs no lock. */
+static inline struct memory ucx_transfer_memory(const struct transfer *transfer)
+{
+    return transfer->bounce
+               ? (struct memory){.kind = MEMORY_DEVICE, .device = (short)transfer->bounce->device}
+               : (struct memory){0};
+}
 
 /* Each of these ends in one event, with a status. Memory on a GPU must be on the current one. */
 void ucx_transfer_send(struct transfer *transfer, struct connection *connection, const void *data,

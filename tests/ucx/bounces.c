@@ -1,0 +1,173 @@
+/* What a UCX link does with GPU buffers where the peer would map them. There is no GPU here, so the
+ * link is told that its UCX has CUDA and that cuda_ipc joins it to the peer. */
+#include "tests/support/tap.h"
+#include "tests/ucx/ranks.h"
+#include "transports/ucx/edges.h"
+
+#include <signal.h>
+
+#define TOO_LARGE (BOUNCE_BYTES + 4 * KIB)
+
+static unsigned char outgoing[2][TOO_LARGE], incoming[2][TOO_LARGE];
+
+static void open_with_cuda(struct test_link *link, uint64_t id, int rank, bool by_cuda_ipc)
+{
+    link_open(link, id);
+    link->memory.kind = MEMORY_DEVICE;
+    struct ucx_link *inside = ucx_link_in_charge(link->link);
+    ucx_lock(inside->network);
+    inside->network->has_cuda = true;
+    if (by_cuda_ipc)
+        ucx_connection_find(inside->network, inside->processes[1 - rank])->mapping =
+            MAPPING_BY_CUDA_IPC;
+    ucx_unlock(inside->network);
+    meet();
+}
+
+static size_t loan_of(struct test_link *link, int peer, size_t bytes)
+{
+    return link->operations->would_borrow(link->link, (struct edge){.peer = peer}, link->memory,
+                                          bytes);
+}
+
+static void exchange(struct test_link *link, int rank, size_t bytes)
+{
+    send_lent(link, 1 - rank, outgoing[rank], bytes);
+    receive(link, 1 - rank, incoming[rank], bytes);
+    link_settle(link);
+}
+
+/* The sender wipes its buffer before the receiver fetches, so UCX cannot have had that one. */
+static void bounce_and_reuse(int rank)
+{
+    const size_t sizes[] = {1, 100 * KIB + 1, 2 * MIB, 2 * MIB + 1, 3 * MIB, BOUNCE_BYTES};
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, true);
+    EXPECT(loan_of(&link, 1 - rank, 1) == 1 && loan_of(&link, 1 - rank, TOO_LARGE) == BOUNCE_BYTES);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        send_lent(&link, 1 - rank, outgoing[rank], sizes[i]);
+        memset(outgoing[rank], 0xff, sizes[i]);
+        meet();
+        receive(&link, 1 - rank, incoming[rank], sizes[i]);
+        link_settle(&link);
+    }
+    EXPECT(gpu.copies_within == 2 * COUNT_OF(sizes) && gpu.allocations <= 2 * 2);
+    link.operations->close(link.link);
+}
+
+static void hold_back(int rank)
+{
+    enum { MESSAGES = 20 };
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, true);
+    if (rank == 0) {
+        EXPECT(try_lend(&link, 1, outgoing[0], KIB) && try_lend(&link, 1, outgoing[0], KIB));
+        EXPECT(!try_lend(&link, 1, outgoing[0], KIB));
+    }
+    meet();
+    while (rank == 0 && link.sent[1] < MESSAGES)
+        send_lent(&link, 1, outgoing[0], KIB);
+    while (rank == 1 && link.received[0] < MESSAGES)
+        receive(&link, 0, incoming[1], KIB);
+    link_settle(&link);
+    EXPECT(gpu.allocations == (rank == 0 ? BOUNCES_PER_EDGE : 1));
+    link.operations->close(link.link);
+}
+
+static void full_gpu(int rank)
+{
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, true);
+    gpu.full = true;
+    for (int i = 0; i < 3; i++)
+        exchange(&link, rank, MIB);
+    EXPECT(gpu.copies_out == 3 && gpu.copies_in == 3 && gpu.copies_within == 0);
+    link.operations->close(link.link);
+}
+
+static void ranks_disagree(int rank)
+{
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, true);
+    if (rank == 0) {
+        ucx_link_forgo_bounces(link.link);
+        EXPECT(loan_of(&link, 1, TOO_LARGE) == TOO_LARGE);
+        send_lent(&link, 1, outgoing[0], TOO_LARGE);
+    } else {
+        receive(&link, 0, incoming[1], TOO_LARGE);
+    }
+    link_settle(&link);
+    exchange(&link, rank, MIB);
+    EXPECT(gpu.copies_in == rank && gpu.copies_within == 2 * rank);
+    link.operations->close(link.link);
+}
+
+static void go_straight(int rank, bool by_cuda_ipc)
+{
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, by_cuda_ipc);
+    EXPECT(loan_of(&link, 1 - rank, TOO_LARGE) == TOO_LARGE);
+    exchange(&link, rank, TOO_LARGE);
+    EXPECT(gpu.allocations + gpu.copies_in + gpu.copies_out + gpu.copies_within == 0);
+    link.operations->close(link.link);
+}
+
+static void without_cuda_ipc(int rank)
+{
+    go_straight(rank, false);
+}
+
+static void within_process(int rank)
+{
+    go_straight(rank, true);
+}
+
+static void stopped_lender(int rank)
+{
+    struct test_link link;
+    open_with_cuda(&link, 1, rank, true);
+    if (rank == 1)
+        send_lent(&link, 0, outgoing[1], MIB);
+    else
+        await_message(&link, 1, MIB);
+    meet();
+    if (rank == 0) {
+        stop_rank(1);
+        EXPECT(
+            !link.operations->fetch(link.link, (struct edge){.peer = 1}, incoming[0], link.memory));
+        link_fail(&link);
+        link.operations->withdraw(link.link);
+        kill(pid_of(1), SIGCONT);
+    }
+    meet();
+    link_fail(&link);
+    link.operations->close(link.link);
+    EXPECT(gpu.allocations == 1);
+
+    open_with_cuda(&link, 2, rank, true);
+    if (rank == 1)
+        send_lent(&link, 0, outgoing[1], MIB);
+    else
+        receive(&link, 1, incoming[0], MIB);
+    link_settle(&link);
+    EXPECT(rank == 1 || gpu.allocations == 2);
+    link.operations->close(link.link);
+}
+
+static const struct scenario scenarios[] = {
+    {"both ends copy through bounce buffers, and use them again", bounce_and_reuse, .size = 2},
+    {"a sender holds only two bounce buffers for a peer", hold_back, .size = 2},
+    {"on a full GPU, host memory takes their place", full_gpu, .size = 2},
+    {"one rank may forgo them, and lend more than fits one", ranks_disagree, .size = 2},
+    {"without cuda_ipc, UCX is given the caller's buffers", without_cuda_ipc, .size = 2},
+    {"so it is within a process", within_process, .size = 2, .threads = true},
+    {"one that a stopped lender may yet write to is not used again", stopped_lender, .size = 2,
+     .violent = true},
+};
+
+int main(void)
+{
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+        tap_ok(scenario_passes(&scenarios[i], "tcp"), "%s", scenarios[i].name);
+    return tap_done();
+}

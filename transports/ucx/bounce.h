@@ -1,0 +1,34 @@
+/* GPU buffers of the transport's own, which UCX is given in place of the caller's.
+ *
+ * UCX's cuda_ipc maps the buffer at either end of a rendezvous into the other process, and keeps
+ * the mapping, and so the memory, after its owner has freed it. UCX_CUDA_IPC_CACHE=n is no cure: up
+ * to 1.22 the first buffer stays mapped even so, and later versions refuse cuda_ipc to a context
+ * whose setting differs from another's in the process, such as an MPI's.
+ *
+ * A bounce buffer is never freed, since that would not give its memory back. The caller locks. */
+#ifndef RONDO_TRANSPORTS_UCX_BOUNCE_H
+#define RONDO_TRANSPORTS_UCX_BOUNCE_H
+
+#include "base/util.h"
+
+/* Processes that share a GPU take turns at it for each copy, which makes small pieces slow. */
+#define BOUNCE_BYTES (16 * MIB)
+
+/* How many an edge's sender may hold: it fills one while the other travels. */
+enum { BOUNCES_PER_EDGE = 2 };
+
+struct bounce {
+    struct bounce *next;
+    void *data;
+    size_t bytes;
+    int device;
+};
+
+/* The device must have been entered. NULL if it has no room for another, or none is so large. */
+struct bounce *ucx_bounce_take(struct bounce **spares, int device, size_t bytes);
+void ucx_bounce_give(struct bounce **spares, struct bounce *bounce);
+
+/* For one that a peer may yet write to. */
+void ucx_bounce_abandon(struct bounce *bounce);
+
+#endif
