@@ -72,11 +72,19 @@ def _print_plan(programs: Programs, starts: list[Start]) -> int:
     return int(missing > 0)
 
 
+def _check_left_out(without: list[str], algorithms: dict[str, list[str]]) -> None:
+    forced = dict.fromkeys(f"rondo:{name}" for names in algorithms.values() for name in names)
+    for name in without:
+        if name.startswith("rondo:") and name not in forced:
+            raise ValueError(f"these rows do not force '{name}', but {', '.join(forced) or 'none'}")
+
+
 def _table(arguments: Namespace) -> int:
     programs = Programs(arguments.programs, arguments.mpich)
     rows: list[Row] = [row.changed(arguments.ranks, arguments.sizes) for row in arguments.rows]
     modelled = {name for row in rows if row.scene.variant == "model" for name in row.targets}
     algorithms = {operation: programs.algorithms(operation) for operation in sorted(modelled)}
+    _check_left_out(arguments.without, algorithms)
     starts = plan_round(rows, algorithms, arguments.without)
     if arguments.plan:
         return _print_plan(programs, starts)
@@ -118,6 +126,7 @@ def _rows_for_one_operation(arguments: Namespace) -> list[Row]:
 def _one_operation(arguments: Namespace) -> int:
     programs = Programs(arguments.programs, arguments.mpich)
     rows = _rows_for_one_operation(arguments)
+    _check_left_out(arguments.without, {})
     starts = plan_round(rows, {}, arguments.without)
     for start in starts:
         programs.command(start)  # to refuse at once if a program is missing

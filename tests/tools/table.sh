@@ -139,5 +139,7 @@ else
     skip "a report draws the plot from saved times" "matplotlib is not installed"
 fi
 check "it lists the rows for an unknown one" refuses "choose from gpu-streams" table --rows tpu
+check "it lists the algorithms for an unknown one" refuses "'rondo:rung', but rondo:" \
+    table --programs "$BUILD_DIR" --rows model-host --without rondo:rung
 check "it refuses a file of something else" refuses "line 1, is no record" report behaviour
 tap_done
