@@ -127,7 +127,9 @@ static void unknown_interface(struct rank *self)
 {
     (void)self;
     rondo_id id;
+    memset(&id, 1, sizeof id);
     EXPECT_REFUSED(rondo_id_create(&id), "RONDO_INTERFACE");
+    EXPECT(memcmp(&id, &(rondo_id){0}, sizeof id) == 0);
     EXPECT_MESSAGE("nowhere0");
     EXPECT_MESSAGE("lo");
 }

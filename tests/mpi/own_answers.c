@@ -124,6 +124,10 @@ static void operators_and_types(void)
     WORKS(MPI_Op_create_c(take_left, false, &op));
     HOLDS(!MPI_Reduce_local(INTS(4), &value, 1, MPI_INT, op) && value == 4);
     HOLDS(!MPI_Op_commutative(op, &value) && !value);
+    WORKS(MPI_Type_contiguous(0, MPI_INT, &type));
+    WORKS(MPI_Type_commit(&type));
+    HOLDS(!MPI_Allreduce(INTS(4), &value, 1, type, op, WORLD) && value == 0);
+    WORKS(MPI_Type_free(&type));
     WORKS(MPI_Op_free(&op));
     FAILS(MPI_Op_free(&(MPI_Op){MPI_SUM}), MPI_ERR_OP, "predefined");
     HOLDS(!MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &type) && type == MPI_DOUBLE_INT);

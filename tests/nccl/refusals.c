@@ -48,6 +48,9 @@ static void making(struct rank *self)
     comm = (ncclComm_t)&id;
     EXPECT_INVALID(ncclCommInitRankConfig(&comm, 1, id, 0, &config), "config.blocking is 2");
     EXPECT(!comm);
+    EXPECT(ncclGroupStart() == ncclSuccess);
+    EXPECT_INVALID(ncclCommInitRankConfig(&comm, 1, id, 0, &config), "config.blocking is 2");
+    EXPECT(ncclGroupEnd() == ncclInvalidArgument);
 
     config.blocking = 0;
     EXPECT(setenv("NCCL_COMM_BLOCKING", "1", true) == 0);
