@@ -256,6 +256,15 @@ static const char *path_of(const struct attachment *at)
                        : "stream-ordered calls use ucx, through the proxy";
 }
 
+/* Otherwise a host-ordered message from the GPU could not pass a stream that waits. A call on a
+ * stream may be under capture, which this would spoil. */
+static void prepare_ucx(const struct attachment *at, bool for_stream)
+{
+    struct link *link = for_stream ? NULL : setup_find_ucx_link(at->setup->comm);
+    if (link)
+        ucx_link_show_device(link, at->device);
+}
+
 static rondo_status attach_entered(struct attachment *at, bool for_stream)
 {
     rondo_comm *comm = at->setup->comm;
@@ -273,6 +282,8 @@ static rondo_status attach_entered(struct attachment *at, bool for_stream)
         status = start_engine(at);
     if (!status)
         status = prepare_host_engine(at);
+    if (!status)
+        prepare_ucx(at, for_stream);
     if (!status)
         status = mail_barrier(at->setup);
     if (status) {

@@ -261,8 +261,8 @@ static rondo_status open_links(struct setup *setup, enum ucx_network use, int fi
     for (int i = 0; i < count && !status; i++) {
         status = ucx_link_open(wiring.network, link_id(comm, first + i), comm->rank, comm->size,
                                wiring.processes, &comm->fault, is_mute, &links[i]);
-        if (!status && !setup->settings.gpu_bounce)
-            ucx_link_forgo_bounces(links[i]);
+        if (!status)
+            ucx_link_bounce_while(links[i], &comm->settings.gpu_bounce);
     }
     free(wiring.offers);
     free(wiring.processes);

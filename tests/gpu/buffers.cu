@@ -178,8 +178,8 @@ static void any_buffer(rank *self)
     block_driver<4>(self, space, 40 * MIB, true);
     block_driver<5>(self, space, 40 * MIB, true);
     constexpr unsigned CYCLE = 8 * SOURCES;
-    expect_level_memory(self, run_round, &space, CYCLE,
-                        job_says("RONDO_TRANSPORTS=ucx") ? 3 * CYCLE : 21 * CYCLE);
+    bool is_slow = job_says("RONDO_TRANSPORTS=ucx") && !getenv("TEST_THOROUGH");
+    expect_level_memory(self, run_round, &space, CYCLE, (is_slow ? 3 : 21) * CYCLE);
     workspace_close(self, space);
 }
 

@@ -282,19 +282,35 @@ static void from_host(rank *self)
     workspace_close(self, space);
 }
 
-/* The message is the job's first from the host, so its connection is made while the stream waits.
- */
+/* Rank 1 joins the collective only once it has the message, which rank 0 sends after joining. */
+static void pass_collective(const rank *self, const workspace &space, const workspace &aside)
+{
+    expect_context("a message of %zu bytes in memory of kind %d", aside.largest, aside.kind);
+    const letter mail = {1 - self->rank, aside.largest, 1};
+    self->rank ? letter_await(aside, mail) : letter_write(aside, mail);
+    workspace_verify(aside);
+    if (self->rank == 1)
+        EXPECT_OK(letter_receive(aside, mail, self->comm, rondo_now()));
+    gather_on_stream(space, {SMALL, 2}, self->comm);
+    if (self->rank == 0)
+        EXPECT_OK(letter_send(aside, mail, self->comm, rondo_now()));
+    EXPECT_OK(rondo_comm_sync(self->comm));
+    if (self->rank == 1)
+        letter_check(aside, mail);
+    workspace_verify(space);
+    workspace_verify(aside);
+}
+
+/* These are the job's first messages, so what UCX does only once it does while a stream waits. */
 static void past_waiting_stream(rank *self)
 {
     workspace space = workspace_open(self, SMALL);
-    int word = self->rank == 0 ? 42 : 0;
-    if (self->rank == 1)
-        EXPECT_OK(rondo_recv(&word, 1, RONDO_INT32, 0, 0, nullptr, self->comm, rondo_now()));
-    gather_on_stream(space, {SMALL, 1}, self->comm);
-    if (self->rank == 0)
-        EXPECT_OK(rondo_send(&word, 1, RONDO_INT32, 1, 0, self->comm, rondo_now()));
-    EXPECT_OK(rondo_comm_sync(self->comm));
-    EXPECT(word == 42);
+    for (memory_kind kind : {PINNED_MEMORY, DEVICE_MEMORY, POOL_MEMORY})
+        for (size_t bytes : {SMALL, LARGE}) {
+            workspace aside = workspace_open(self, bytes, kind);
+            pass_collective(self, space, aside);
+            workspace_close(self, aside);
+        }
     workspace_close(self, space);
 }
 
@@ -307,8 +323,10 @@ static const test tests[] = {
      "1 bare thread"},
     {"a tag or size that differs is a mismatch, and no receive is a timeout", failures, EACH_PATH},
     {"host-ordered messages between device buffers arrive, or are truncated", from_host, EACH_PATH},
-    {"a message in host memory passes a collective that waits on a stream", past_waiting_stream,
-     "2 processes; 2 processes" UCX "; 2 processes RONDO_NODE_SIZE=1"},
+    {"a host-ordered message passes a collective that waits on a stream", past_waiting_stream,
+     "2 processes; 2 processes" UCX
+     "; 2 processes RONDO_NODE_SIZE=1; 2 processes RONDO_GPU_BOUNCE=0" UCX
+     "; 2 processes UCX_TLS=^cuda_ipc" UCX},
 };
 
 int main(int argc, char **argv)

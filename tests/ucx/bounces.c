@@ -1,5 +1,6 @@
 /* What a UCX link does with GPU buffers where the peer would map them. There is no GPU here, so the
  * link is told that its UCX has CUDA and that cuda_ipc joins it to the peer. */
+#include "base/error.h"
 #include "tests/support/tap.h"
 #include "tests/ucx/ranks.h"
 #include "transports/ucx/edges.h"
@@ -79,9 +80,11 @@ static void full_gpu(int rank)
     struct test_link link;
     open_with_cuda(&link, 1, rank, true);
     gpu.full = true;
+    error_write("an earlier failure");
     for (int i = 0; i < 3; i++)
         exchange(&link, rank, MIB);
     EXPECT(gpu.copies_out == 3 && gpu.copies_in == 3 && gpu.copies_within == 0);
+    EXPECT(strcmp(rondo_last_error(), "an earlier failure") == 0);
     link.operations->close(link.link);
 }
 
@@ -89,8 +92,9 @@ static void ranks_disagree(int rank)
 {
     struct test_link link;
     open_with_cuda(&link, 1, rank, true);
+    atomic_bool wanted = rank == 1;
+    ucx_link_bounce_while(link.link, &wanted);
     if (rank == 0) {
-        ucx_link_forgo_bounces(link.link);
         EXPECT(loan_of(&link, 1, TOO_LARGE) == TOO_LARGE);
         send_lent(&link, 1, outgoing[0], TOO_LARGE);
     } else {
@@ -99,6 +103,9 @@ static void ranks_disagree(int rank)
     link_settle(&link);
     exchange(&link, rank, MIB);
     EXPECT(gpu.copies_in == rank && gpu.copies_within == 2 * rank);
+    wanted = true;
+    exchange(&link, rank, MIB);
+    EXPECT(gpu.copies_within == 2 * rank + 2);
     link.operations->close(link.link);
 }
 

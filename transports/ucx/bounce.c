@@ -1,8 +1,10 @@
 /* Keeps one list of spare bounce buffers, for all of the process's GPUs. */
 #include "transports/ucx/bounce.h"
 
+#include "base/error.h"
 #include "device/memory.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The size of a GPU's page. */
@@ -14,8 +16,11 @@ static struct bounce *make_bounce(int device, size_t bytes)
     if (!bounce)
         return NULL;
     *bounce = (struct bounce){.bytes = bytes, .device = device};
+    char earlier_error[ERROR_TEXT_BYTES];
+    snprintf(earlier_error, sizeof earlier_error, "%s", rondo_last_error());
     if (memory_allocate(bytes, &bounce->data) == RONDO_OK)
         return bounce;
+    error_write("%s", earlier_error); /* the call goes on without one */
     free(bounce);
     return NULL;
 }

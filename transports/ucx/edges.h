@@ -47,7 +47,7 @@ struct ucx_link {
     const uint64_t *processes;
     struct fault *fault;
     ucx_mute_test *is_mute;
-    bool never_bounces;
+    const atomic_bool *bounces; /* NULL stands for true; it orders nothing */
 
     /* Sends and fetches under way. Lowered with release, after `stopped` is set for one that
      * failed; `settled` acquires it. */

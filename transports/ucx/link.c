@@ -81,7 +81,9 @@ static void commit(struct link *base, struct edge edge, const struct signature *
 /* Whether UCX, if it takes GPU buffers, must not be given this one. */
 static bool needs_bounce(const struct ucx_edge *edge, struct memory memory)
 {
-    return memory_on_device(memory) && !edge->link->never_bounces &&
+    const atomic_bool *wanted = edge->link->bounces;
+    return memory_on_device(memory) &&
+           (!wanted || atomic_load_explicit(wanted, memory_order_relaxed)) &&
            ucx_connection_maps(edge->connection);
 }
 
@@ -361,9 +363,9 @@ rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int s
     return status;
 }
 
-void ucx_link_forgo_bounces(struct link *link)
+void ucx_link_bounce_while(struct link *link, const atomic_bool *wanted)
 {
-    link_of(link)->never_bounces = true;
+    link_of(link)->bounces = wanted;
 }
 
 void ucx_link_show_device(struct link *link, int device)

@@ -48,12 +48,13 @@ rondo_status ucx_link_open(struct network *network, uint64_t id, int rank, int s
                            const uint64_t *processes, struct fault *fault, ucx_mute_test *is_mute,
                            struct link **link);
 
-/* Gives UCX the caller's own GPU buffers even where a peer will map them (bounce.h). Call it before
- * the link's first use. The ranks need not agree. */
-void ucx_link_forgo_bounces(struct link *link);
+/* While the flag is false, UCX is given the caller's own GPU buffers even where a peer will map
+ * them (bounce.h). Call it before the link's first use. The flag may change, and differ between
+ * ranks. */
+void ucx_link_bounce_while(struct link *link, const atomic_bool *wanted);
 
 /* The first GPU buffer that UCX sees makes it set a flag of the CUDA context, which waits for every
- * stream. This gets that done, for a link that streams will wait for. The GPU must be current. */
+ * stream and spoils every capture. This gets that done. The GPU must be current. */
 void ucx_link_show_device(struct link *link, int device);
 
 /* This process's open link with that id and rank, or NULL. */
