@@ -2,7 +2,7 @@
  *
  * UCX's cuda_ipc maps the buffer at either end of a rendezvous into the other process, and keeps
  * the mapping, and so the memory, after its owner has freed it. UCX_CUDA_IPC_CACHE=n is no cure: up
- * to 1.22 the first buffer stays mapped even so, and later versions refuse cuda_ipc to a context
+ * to 1.22 the first buffer stays mapped even so, and later sources refuse cuda_ipc to a context
  * whose setting differs from another's in the process, such as an MPI's.
  *
  * A bounce buffer is never freed, since that would not give its memory back. The caller locks. */
