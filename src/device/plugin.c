@@ -145,10 +145,11 @@ static void load_named(void)
     plugin.named = name && *name;
     if (!plugin.named)
         return;
-    char path[PATH_MAX], before[ERROR_TEXT_BYTES];
-    snprintf(before, sizeof before, "%s", rondo_last_error());
+    char path[PATH_MAX];
+    struct first_error earlier = {0};
+    first_error_note(&earlier, RONDO_ERROR_DEVICE);
     first_error_note(&plugin.error, load(path_of(name, path)));
-    error_write("%s", before);
+    first_error_report(&earlier);
 }
 
 bool plugin_is_named(void)

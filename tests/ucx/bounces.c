@@ -15,6 +15,7 @@ static void open_with_cuda(struct test_link *link, uint64_t id, int rank, bool b
 {
     link_open(link, id);
     link->memory.kind = MEMORY_DEVICE;
+    gpu.joins_ucx = true;
     struct ucx_link *inside = ucx_link_in_charge(link->link);
     ucx_lock(inside->network);
     inside->network->has_cuda = true;

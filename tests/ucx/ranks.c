@@ -54,6 +54,7 @@ const char *__lsan_default_options(void)
 rondo_status memory_copy_with_device(void *to, struct memory to_memory, const void *from,
                                      struct memory from_memory, size_t bytes)
 {
+    EXPECT(gpu.joins_ucx || (memory_on_device(to_memory) && !memory_on_device(from_memory)));
     memcpy(to, from, bytes);
     gpu.copies_in += !memory_on_device(from_memory);
     gpu.copies_out += !memory_on_device(to_memory);
@@ -68,7 +69,8 @@ bool memory_is_foreign(void)
 
 rondo_status memory_enter(int device)
 {
-    (void)device;
+    if (!gpu.joins_ucx)
+        return FAIL(RONDO_ERROR_DEVICE, "there is no GPU %d", device);
     devices_entered++;
     return RONDO_OK;
 }
@@ -341,9 +343,7 @@ bool try_lend(struct test_link *link, int to, unsigned char *buffer, size_t byte
 
 void send_lent(struct test_link *link, int to, unsigned char *buffer, size_t bytes)
 {
-    struct signature signature = write_next_message(link, to, buffer, bytes);
-    while (!link->operations->lend(link->link, (struct edge){.peer = to}, &signature, buffer,
-                                   link->memory, bytes))
+    while (!try_lend(link, to, buffer, bytes))
         poll_in_health(link);
 }
 

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "device/memory.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The size of a GPU's page. */
@@ -16,11 +15,11 @@ static struct bounce *make_bounce(int device, size_t bytes)
     if (!bounce)
         return NULL;
     *bounce = (struct bounce){.bytes = bytes, .device = device};
-    char earlier_error[ERROR_TEXT_BYTES];
-    snprintf(earlier_error, sizeof earlier_error, "%s", rondo_last_error());
+    struct first_error earlier = {0};
+    first_error_note(&earlier, RONDO_ERROR_DEVICE);
     if (memory_allocate(bytes, &bounce->data) == RONDO_OK)
         return bounce;
-    error_write("%s", earlier_error); /* the call goes on without one */
+    first_error_report(&earlier); /* the call goes on without one */
     free(bounce);
     return NULL;
 }

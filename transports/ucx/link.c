@@ -219,26 +219,26 @@ static bool peek(struct link *base, struct edge edge, struct arrival *arrival)
     return message != NULL;
 }
 
-/* Gives the message a buffer, unless UCX may write to `to` itself. False if there is no memory. */
-static bool prepare_landing(const struct ucx_edge *edge, struct transfer *message, const void *to,
-                            struct memory memory)
-{
-    if (!to || (memory_on_device(memory) && !message->network->has_cuda))
-        return ucx_transfer_add_buffer(message);
-    return !needs_bounce(edge, memory) || ucx_transfer_add_bounce(message, memory.device);
-}
-
 static void start_fetch(struct ucx_edge *edge, struct transfer *message, void *to,
                         struct memory memory)
 {
+    if (!to || (memory_on_device(memory) && !message->network->has_cuda)) {
+        if (!ucx_transfer_add_buffer(message)) {
+            ucx_link_lacks_memory(edge->link);
+            return;
+        }
+        memory = (struct memory){0};
+    }
     if (!enter_memory(edge->link, memory))
         return;
-    if (prepare_landing(edge, message, to, memory)) {
-        ucx_edge_begin(edge, message);
-        ucx_transfer_fetch(message, message->buffer ? message->buffer : to,
-                           message->buffer ? ucx_transfer_memory(message) : memory);
-    } else {
+    if (needs_bounce(edge, memory) && !ucx_transfer_add_bounce(message, memory.device)) {
         ucx_link_lacks_memory(edge->link);
+    } else {
+        ucx_edge_begin(edge, message);
+        if (message->buffer)
+            ucx_transfer_fetch(message, message->buffer, ucx_transfer_memory(message));
+        else
+            ucx_transfer_fetch(message, to, memory);
     }
     leave_memory(memory);
 }
